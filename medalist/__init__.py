@@ -1,0 +1,5 @@
+"""From a competition's files to a strong, honestly validated submission."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,23 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from medalist.runtime.spec import Spec
+
+SHARED = Path(os.environ.get("MEDALIST_SHARED", Path(__file__).parents[2] / "shared"))
+
+
+@pytest.fixture(autouse=True)
+def only_built_in_classes():
+    """Classes register themselves, so one test's features would join the next test's default run."""
+    for name, kind in list(Spec.registry.items()):
+        if not kind.__module__.startswith("medalist."):
+            del Spec.registry[name]
+
+
+@pytest.fixture
+def shared():
+    if not (SHARED / "competitions").is_dir():
+        pytest.skip("the folder of public competitions is absent")
+    return SHARED
