@@ -1,0 +1,4 @@
+from .exploration import Exploration as Exploration
+from .exploration import explore as explore
+from .parts import Finding as Finding
+from .report import Report as Report

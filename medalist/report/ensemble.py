@@ -1,0 +1,90 @@
+"""What the submission is made of: its members, how alike they are, and the features they lean on."""
+
+from collections import Counter
+
+import numpy as np
+
+from medalist.model.trial import Trial
+from medalist.report.measures import correlations, pick
+from medalist.report.parts import Card, Cell, Table, counted, heatmap, number, percent, ranking, shorten
+from medalist.report.trials import is_current
+
+MOST_MEMBERS = 60
+MOST_CORRELATED = 10
+MOST_VALUES_READ = 10_000_000
+
+
+def shares(trial: Trial, by_key: dict[str, Trial]) -> list[tuple[Trial, float]]:
+    """Its members, heaviest first, with weights that add up to one. A stacker's inputs count equally."""
+    weights = {key: abs(weight) for key, weight in trial.members.items() if key in by_key}
+    total = sum(weights.values())
+    members = [(by_key[key], weight / total if total else 1 / len(weights)) for key, weight in weights.items()]
+    return sorted(members, key=lambda member: -member[1])
+
+
+def lineage(final: Trial, by_key: dict[str, Trial]) -> dict[Trial, float]:
+    """Every trial under the final one, from the top level down, with the share of the whole that flows through it."""
+    found: dict[Trial, float] = {}
+    layer = {final: 1.0}
+    while layer:
+        below: dict[Trial, float] = {}
+        for trial, weight in layer.items():
+            found[trial] = found.get(trial, 0) + weight
+            for member, share in shares(trial, by_key):
+                below[member] = below.get(member, 0) + weight * share
+        layer = below
+    return found
+
+
+def members_card(final: Trial, family: dict[Trial, float], by_key: dict[str, Trial]) -> Card:
+    groups = [(parent, members) for parent in family if (members := shares(parent, by_key))] or [(final, [(final, 1)])]
+    rows = [
+        (
+            Cell(shorten(member.name), tag="" if parent is final else f"in {shorten(parent.name)}"),
+            member.level,
+            Cell(number(member.score, 5), member.score),
+            "input" if parent.kind == "stack" else Cell(percent(share), bars=[share / members[0][1]]),
+        )
+        for parent, members in groups
+        for member, share in members
+    ]
+    note = f"{final.name}, level {final.level}"
+    if len(rows) > MOST_MEMBERS:
+        note += f"; the first {MOST_MEMBERS} of {counted(len(rows), 'member')}"
+    return Card("In the submission", [Table(["Member", "Level", "Score", "Weight"], rows[:MOST_MEMBERS])], note)
+
+
+def importance_cards(family: dict[Trial, float], ranked: list[Trial]) -> list[Card]:
+    sources = {trial: weight for trial, weight in family.items() if trial.importances and not trial.members}
+    note = f"Over {counted(len(sources), 'model')} in the submission, by weight"
+    if not sources:
+        best = next((trial for trial in ranked if trial.importances and is_current(trial)), None)
+        if best is None:
+            return []
+        sources, note = {best: 1.0}, f"From {best.name}; no model in the submission reports any"
+    totals: Counter[str] = Counter()
+    for trial, weight in sources.items():
+        scale = weight / sum(sources.values()) / (sum(map(abs, trial.importances.values())) or 1)
+        totals.update({name: abs(value) * scale for name, value in trial.importances.items()})
+    return [Card("Feature importance", [ranking(["Feature", "Share"], dict(totals), 20)], note)]
+
+
+def correlation_cards(family: dict[Trial, float], ranked: list[Trial], size: int) -> list[Card]:
+    """The submission's own models, then each other learner's best. `size` is that of one trial's predictions."""
+    models = [trial for trial in ranked if is_current(trial) and trial.kind != "ensemble"]
+    used = sorted((trial for trial in models if trial in family), key=lambda trial: -family[trial])
+    leaders = {trial.learner: trial for trial in reversed(models)}
+    chosen = list(dict.fromkeys([*used, *(trial for trial in models if leaders[trial.learner] is trial), *models]))
+    chosen = chosen[: int(np.clip(MOST_VALUES_READ // size, 3, MOST_CORRELATED))]
+    if len(chosen) < 2:
+        return []
+    matrix = correlations(np.array([_centred_sample(trial.predictions.valid) for trial in chosen]))
+    shades = (matrix - matrix.min()) / (np.ptp(matrix) or 1)
+    chart = heatmap(shades, [f"{value:.2f}" for value in matrix.ravel()], [trial.name for trial in chosen])
+    return [Card("Correlation between trials", [chart], "Of their out-of-fold predictions. Pale pairs blend best.")]
+
+
+def _centred_sample(predictions: np.ndarray) -> np.ndarray:
+    """Without each column's mean, on which any two models agree."""
+    values = predictions[pick(len(predictions), max(30_000 // predictions.shape[1], 100))].astype(np.float64)
+    return (values - values.mean(axis=0)).ravel()

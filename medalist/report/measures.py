@@ -1,0 +1,80 @@
+"""Quick measures of one column, in NumPy alone."""
+
+import numpy as np
+
+
+def to_bins(values: np.ndarray, count: int) -> np.ndarray:
+    """Bins of about equal size, numbered in order from 1, with blanks in bin 0. Equal values share a bin."""
+    known = ~np.isnan(values)
+    _, positions, sizes = np.unique(values[known], return_inverse=True, return_counts=True)
+    if len(sizes) > count:
+        # Cutting at each value's middle rank gives a very common value a bin of its own.
+        middles = np.cumsum(sizes) - sizes / 2
+        positions = np.unique((middles * count / known.sum()).astype(int), return_inverse=True)[1][positions]
+    bins = np.zeros(len(values), dtype=np.intp)
+    bins[known] = positions + 1
+    return bins
+
+
+def bin_count(rows: int) -> int:
+    return int(np.clip(rows // 30, 4, 256))
+
+
+def explained(bins: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
+    """For each centred row of `outcomes`, the share of its variance that the mean of the rest of a bin predicts.
+
+    A row never predicts itself, so a column of unique values scores zero however it lines up with the target.
+    """
+    sizes = np.bincount(bins)
+    damping = 1 / (np.maximum(sizes, 1) - 0.9)
+    shares = np.zeros(len(outcomes))
+    for position, outcome in enumerate(outcomes):
+        errors = outcome - (np.bincount(bins, outcome)[bins] - outcome) * damping[bins]
+        if total := np.square(outcome).sum():
+            shares[position] = 1 - np.square(errors).sum() / total
+    return shares.clip(0, 1)
+
+
+def auc_of_counts(negatives: np.ndarray, positives: np.ndarray) -> float:
+    """The AUC from the number of each class at each score, lowest score first."""
+    pairs = negatives.sum() * positives.sum()
+    return float((positives * (np.cumsum(negatives) - negatives / 2)).sum() / pairs) if pairs else 0.5
+
+
+def separation(bins: np.ndarray, is_test: np.ndarray, is_held: np.ndarray) -> float:
+    """The AUC with which the bins, ranked on the other rows, pick out the test rows among the held ones."""
+    counts = np.bincount(bins * 4 + is_held * 2 + is_test, minlength=4 * (bins.max() + 1)).reshape(-1, 2, 2)
+    fit, held = counts[:, 0], counts[:, 1]
+    rates = (fit[:, 1] + is_test.mean()) / (fit.sum(axis=1) + 1)
+    return auc_of_counts(*held[np.argsort(rates, kind="stable")].T)
+
+
+def fences(values: np.ndarray) -> tuple[float, float]:
+    """Beyond these lie outliers: further from the middle 90% than three times its width."""
+    low, high = np.quantile(values, [0.05, 0.95])
+    reach = 3 * (high - low) if high > low else np.inf
+    return low - reach, high + reach
+
+
+def skew(values: np.ndarray) -> float:
+    scaled = values / (np.abs(values).max() or 1)  # so that huge values can be cubed
+    centred = scaled - scaled.mean()
+    squares = centred * centred
+    return float((squares * centred).mean() / squares.mean() ** 1.5) if np.ptp(scaled) else 0.0
+
+
+def correlations(rows: np.ndarray) -> np.ndarray:
+    """Between rows. Blanks count as the mean, and a constant row correlates with nothing."""
+    known = np.isfinite(rows)
+    filled = np.where(known, rows, 0)
+    filled = filled / np.abs(filled).max(axis=1, keepdims=True).clip(1e-300)
+    centred = (filled - filled.sum(axis=1, keepdims=True) / known.sum(axis=1, keepdims=True).clip(1)) * known
+    unit = centred / np.linalg.norm(centred, axis=1, keepdims=True).clip(1e-300)
+    return unit @ unit.T
+
+
+def pick(total: int, most: int) -> np.ndarray:
+    """At most `most` of `total` positions, in order. Random, since every n-th row can fall in step with the data."""
+    if total <= most:
+        return np.arange(total)
+    return np.sort(np.random.default_rng(0).choice(total, most, replace=False))

@@ -1,0 +1,115 @@
+"""The target: its distribution, and how it varies over the file's order, the ids and time."""
+
+import numpy as np
+import pandas as pd
+
+from medalist.competition.transforms import is_long_tailed
+from medalist.report.measures import skew, to_bins
+from medalist.report.parts import Card, Cell, Chart, Finding, Layer, Section, Table, number, percent, shorten
+from medalist.report.plots import histogram, trend
+from medalist.report.sample import Sample, as_numbers
+from medalist.splitter.folds import Folds
+
+IMBALANCE = 10
+MOST_TARGETS = 6
+MOST_CLASSES = 30
+
+
+def target_section(sample: Sample, folds: Folds) -> tuple[Section, list[Finding]]:
+    competition = sample.competition
+    cards, findings = _values(sample) if competition.task.kind == "regression" else _classes(sample)
+    orders = {"row order": sample.train.astype(float)}
+    if (ids := _numeric_ids(sample)) is not None:
+        orders["id"] = ids
+    strengths = {}
+    for name, positions in orders.items():
+        strengths[name], card = _course(sample, f"By {name}", positions, dates=False)
+        cards.append(card)
+    for name in time_columns(sample, folds):
+        dates = competition.kinds[name] == "date"
+        cards.append(
+            _course(sample, f"Over {shorten(name)}", as_numbers(competition.rows[name], sample.train), dates)[1]
+        )
+    order = max(strengths, key=strengths.__getitem__)
+    if strengths[order] > max(0.05, 25 / len(sample.train)):
+        findings.append(_order_finding(order, strengths[order], folds))
+    return Section("Target", cards), findings
+
+
+def time_columns(sample: Sample, folds: Folds) -> list[str]:
+    kinds = sample.competition.kinds
+    return [folds.kind.time] if folds.kind.time in kinds else sample.competition.columns("date")[:1]
+
+
+def _values(sample: Sample) -> tuple[list[Card], list[Finding]]:
+    competition = sample.competition
+    cards, findings = [], []
+    for name, labels in zip(competition.task.targets[:MOST_TARGETS], competition.labels.T, strict=False):
+        values = labels[sample.train]
+        note = (
+            f"{number(labels.min())} to {number(labels.max())} · median {number(np.median(values))} · "
+            f"skew {skew(values):.1f}"
+        )
+        cards.append(Card(shorten(name), [histogram(values)], note))
+        if is_long_tailed(values) and not findings:
+            response = (
+                f"The models learn its logarithm, as {competition.metric.name} asks."
+                if competition.metric.log_scale
+                else "Some models learn it through a transform, and the ensemble keeps them if they help."
+            )
+            findings.append(Finding("skew", f"The target {name} has a long tail (skew {skew(values):.1f}).", response))
+    return cards, findings
+
+
+def _classes(sample: Sample) -> tuple[list[Card], list[Finding]]:
+    task, labels = sample.competition.task, sample.competition.labels
+    if len(task.targets) > 1:
+        title, header, names = "Targets", ["Target", "Positive rows", "Share"], task.targets
+        counts = labels.sum(axis=0)
+        others = len(labels) - counts
+    else:
+        title, header, names = shorten(task.targets[0]), ["Class", "Rows", "Share"], task.classes
+        counts = np.bincount(labels[:, 0].astype(int), minlength=len(names))
+        others = counts.max()
+    shown = np.sort(np.argsort(-counts, kind="stable")[:MOST_CLASSES])
+    rows = [
+        (shorten(names[c]), counts[c], Cell(percent(counts[c] / len(labels)), bars=[counts[c] / max(counts.max(), 1)]))
+        for c in shown
+    ]
+    note = f"The {len(shown)} commonest of {len(names):,}" if len(shown) < len(names) else ""
+    findings = []
+    if (counts * IMBALANCE < others).any():
+        rarest = counts.argmin()
+        text = (
+            f"The classes are imbalanced: {shorten(names[rarest])} has {percent(counts[rarest] / len(labels))} of rows."
+        )
+        response = "Classes keep their true shares in training; " + (
+            f"the decision rule is fitted to {sample.competition.metric.name}."
+            if sample.competition.metric.takes == "labels"
+            else f"{sample.competition.metric.name} needs no threshold."
+        )
+        findings.append(Finding("imbalance", text, response))
+    return [Card(title, [Table(header, rows)], note)], findings
+
+
+def _numeric_ids(sample: Sample) -> np.ndarray | None:
+    """The ids, if they are numbers in some other order than the file's."""
+    ids = pd.to_numeric(sample.competition.ids.iloc[sample.train], errors="coerce").astype(float)
+    return None if ids.isna().any() or ids.is_monotonic_increasing else ids.to_numpy()
+
+
+def _course(sample: Sample, title: str, positions: np.ndarray, dates: bool) -> tuple[float, Card]:
+    strength, outcome = sample.strength(to_bins(positions, sample.bin_count))
+    line = trend(positions, sample.outcomes[outcome], min(60, sample.bin_count))
+    overall = Layer("rule", np.asarray(line.x), np.full(np.size(line.x), sample.outcomes[outcome].mean()), "grey")
+    chart = Chart([overall, line], y_title=shorten(outcome), x_scale="datetime" if dates else "linear", height=200)
+    return strength, Card(title, [chart], f"Explains {percent(strength)} of the target's variance")
+
+
+def _order_finding(order: str, strength: float, folds: Folds) -> Finding:
+    text = f"The {order} of the training file explains {percent(strength)} of the target's variance."
+    response = "Neither a row's position nor a numeric id is a feature, so the scores do not rest on it."
+    if folds.kind.name != "random":
+        return Finding("row order", text, response)
+    advice = " If the order stands for time and the test rows come later, validate on later rows:"
+    return Finding("row order", text, response + advice, 'Settings(splitter="time")', serious=True)
