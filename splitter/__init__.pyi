@@ -1,0 +1,17 @@
+from .automatic import Automatic as Automatic
+from .base import Splitter as Splitter
+from .base import resolve_splitter as resolve_splitter
+from .custom import Rule as Rule
+from .custom import ScikitLearn as ScikitLearn
+from .fold_file import read_folds as read_folds
+from .fold_file import settle_folds as settle_folds
+from .folds import FULL as FULL
+from .folds import FoldKind as FoldKind
+from .folds import Folds as Folds
+from .shuffled import Holdout as Holdout
+from .shuffled import KFold as KFold
+from .shuffled import PartialOverlap as PartialOverlap
+from .shuffled import SameGroups as SameGroups
+from .shuffled import Stratified as Stratified
+from .shuffled import WholeGroups as WholeGroups
+from .windows import TimeWindows as TimeWindows

@@ -1,0 +1,103 @@
+"""The base of all splitters."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from medalist.competition.competition import Competition
+from medalist.runtime.errors import InputError, unknown
+from medalist.runtime.spec import Spec
+from medalist.splitter.dealing import redraw, row_tickets
+from medalist.splitter.folds import TRAIN, VALID, FoldKind, Folds
+
+
+class Splitter(Spec):
+    """A subclass writes `roles`, and `kind` unless its rows are independent."""
+
+    word: ClassVar[str] = ""
+    """Its name on the command line."""
+
+    def roles(self, competition: Competition, tickets: np.ndarray) -> np.ndarray:
+        """Splits x training rows of NEITHER, TRAIN and VALID. `tickets` has a seeded random number for each row."""
+        raise NotImplementedError
+
+    def kind(self, competition: Competition, roles: np.ndarray) -> FoldKind:
+        return FoldKind()
+
+    def settle(self, competition: Competition) -> tuple["Splitter", str]:
+        """The splitter that does the work, and a line that says why."""
+        return self, f"{self!r}, as set."
+
+    def split(self, competition: Competition, seed: int = 0) -> Folds:
+        splitter, reason = self.settle(competition)
+        tickets = row_tickets(competition.train_ids)
+        roles = splitter.roles(competition, redraw(tickets, seed))
+        check_roles(roles, repr(splitter))
+        return Folds.of(competition, roles, splitter.kind(competition, roles), reason, tickets)
+
+    def _require(self, name: str, least: float, most: float = np.inf, whole: bool = False) -> None:
+        value = getattr(self, name)
+        if not isinstance(value, int | np.integer if whole else int | float | np.number) or not least <= value <= most:
+            bounds = f"from {least} to {most}" if most < np.inf else f"of at least {least}"
+            raise InputError(f"{self!r}: set `{name}` to a {'whole ' * whole}number {bounds}.")
+
+
+def check_roles(roles: np.ndarray, source: str) -> None:
+    if not len(roles):
+        raise InputError(f"{source} gives no splits. It needs at least one with training and validation rows.")
+    for role, name in ((TRAIN, "training"), (VALID, "validation")):
+        if len(empty := np.flatnonzero(~(roles == role).any(axis=1))):
+            raise InputError(f"{source} leaves split {empty[0]} without {name} rows. Use fewer or other folds.")
+
+
+def usual_fold_count(rows: int) -> int:
+    """From the data alone, never from a time limit: a team keeps its folds for weeks."""
+    return 3 if rows >= 1_000_000 else 10 if 50 <= rows < 300 else max(min(5, rows), 2)
+
+
+def resolve_splitter(given: Any = None) -> Splitter:
+    """A splitter from a string such as "group:by=store,folds=3", a function, or a scikit-learn splitter."""
+    # These modules subclass Splitter, and importing the first registers all the built-in ones.
+    from medalist.splitter.automatic import Automatic
+    from medalist.splitter.custom import Rule, ScikitLearn
+
+    if given is None:
+        return Automatic()
+    if isinstance(given, str):
+        return _parse(given)
+    if isinstance(given, type):
+        raise InputError(f"The splitter {given.__name__} is a class. Write {given.__name__}(...).")
+    if isinstance(given, Splitter):
+        return given
+    if hasattr(given, "split"):
+        return ScikitLearn(given)
+    if callable(given):
+        return Rule(given)
+    raise InputError(f"{given!r} is not a splitter. Give a name, a Splitter, a function or a scikit-learn splitter.")
+
+
+def _parse(text: str) -> Splitter:
+    word, _, settings = text.partition(":")
+    kinds = {kind.word: kind for kind in Splitter.registered().values() if vars(kind).get("word")}
+    if (kind := kinds.get(word.strip().lower())) is None:
+        raise unknown("splitter", word, kinds)
+    fields = getattr(kind, "__dataclass_fields__", {}).keys() - {"word"}
+    arguments: dict[str, Any] = {}
+    for setting in filter(None, settings.split(",")):
+        name, equals, value = (part.strip() for part in setting.partition("="))
+        if not equals:
+            raise InputError(f"The splitter {text!r} has {setting!r} where it needs name=value, as in group:by=store.")
+        if name not in fields:
+            raise unknown(f"setting of the splitter {word} named", name, sorted(fields))
+        arguments[name] = (value.split("+") if "+" in value else value) if name == "by" else _number_or_text(value)
+    try:
+        return kind(**arguments)
+    except TypeError:
+        raise InputError(f"The splitter {text!r} lacks a setting. It takes {', '.join(sorted(fields))}.") from None
+
+
+def _number_or_text(value: str) -> int | float | str:
+    try:
+        return int(value) if value.isdigit() else float(value)
+    except ValueError:
+        return value
