@@ -19,6 +19,8 @@ class Feature(Spec):
 
     default: ClassVar[bool] = True
     """Whether a run with no `features` setting uses it."""
+    forms: ClassVar[tuple[str, ...]] = ("trees", "scaled", "sparse")
+    """The matrix forms that take it."""
     needs: ClassVar[Sequence["Feature"]] = ()
     """Features to read through `data[...]`, besides any given as arguments."""
 

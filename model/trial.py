@@ -35,7 +35,11 @@ class Trial:
     """The resolved parameters."""
     rounds: list[list[int]] = field(default_factory=list)
     """Boosting rounds or epochs, for each split and each fit in it."""
+    cut_at: list[list[int]] = field(default_factory=list)
+    """Like `rounds`: the last round trained, if the clock cut any fit short. A rerun stops there too."""
     metric: str = ""
+    scoring: str = ""
+    """The key of the metric and weights behind the scores; under another, the trial is scored again."""
     score: float | None = None
     split_scores: list[float | None] = field(default_factory=list)
     seconds: float = 0.0
@@ -47,10 +51,14 @@ class Trial:
     """The trials that it builds on, with their weights where it has any."""
     level: int = 0
     feature_keys: list[str] = field(default_factory=list)
+    feature_set: str = ""
+    """The name of the set that its features came from, if any."""
     search: str = ""
     """The key of the search that suggested it."""
     point: dict[str, Any] = field(default_factory=dict)
     """Its place in that search's space."""
+    step: int = 0
+    """How many suggestions that search had made before."""
     origin: str = ""
     """The teammate's folder or the file that it came from; blank for one made here."""
     fingerprint: dict[str, str] = field(default_factory=dict)

@@ -1,0 +1,13 @@
+from .base import Learner as Learner
+from .cat_boost import CatBoost as CatBoost
+from .estimator import Estimator as Estimator
+from .forests import ExtraTrees as ExtraTrees
+from .forests import GradientBoosting as GradientBoosting
+from .forests import RandomForest as RandomForest
+from .kernel import KNN as KNN
+from .kernel import SVM as SVM
+from .light_gbm import LightGBM as LightGBM
+from .linear import Linear as Linear
+from .linear import NaiveBayes as NaiveBayes
+from .neural import NeuralNet as NeuralNet
+from .xg_boost import XGBoost as XGBoost

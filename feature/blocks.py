@@ -1,0 +1,44 @@
+"""A feature's output on disk: an Arrow file for a frame, and NumPy's zip for a sparse matrix."""
+
+import zipfile
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+from scipy import sparse
+
+from medalist.feature.data import Block
+from medalist.runtime.executor import Stored
+from medalist.runtime.files import atomic
+
+
+def write_block(folder: Path, key: str, block: Block) -> Stored:
+    path = folder / f"{key}.{'arrow' if isinstance(block, pd.DataFrame) else 'npz'}"
+    with atomic(path, durable=False) as temporary:
+        if isinstance(block, pd.DataFrame):
+            # Blanks stay NaN rather than becoming nulls, so that numbers map back from the file without a copy.
+            columns = [pa.array(c.to_numpy() if c.dtype.kind == "f" else c) for _, c in block.items()]
+            table = pa.table(columns, names=list(block.columns))
+            with temporary.open("wb") as file, pa.ipc.new_file(file, table.schema) as writer:
+                writer.write_table(table)
+        else:
+            sparse.save_npz(temporary, block, compressed=False)
+    return Stored(key, path, read_block)
+
+
+def read_block(path: Path) -> Block:
+    if path.suffix == ".npz":
+        return sparse.csr_matrix(sparse.load_npz(path))
+    return pa.ipc.open_file(pa.memory_map(str(path))).read_all().to_pandas(split_blocks=True, use_threads=False)
+
+
+def find_block(folder: Path, key: str) -> Stored | None:
+    """The cached output, unless it is absent or cut short. Both formats end in an index, so a cut shows."""
+    if zipfile.is_zipfile(path := folder / f"{key}.npz"):
+        return Stored(key, path, read_block)
+    path = path.with_suffix(".arrow")
+    try:
+        pa.ipc.open_file(pa.memory_map(str(path)))
+    except (OSError, pa.ArrowInvalid):
+        return None
+    return Stored(key, path, read_block)

@@ -1,0 +1,36 @@
+"""Named choices of features and columns."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from medalist.feature.base import Feature
+from medalist.runtime.errors import InputError
+from medalist.runtime.spec import Spec
+
+
+class FeatureSet(Spec):
+    features: Sequence[Feature] | None = None
+    """None stands for the default features."""
+    columns: Sequence[str] | None = None
+    """Keep only the output columns, and the whole features, of these names."""
+
+    def __post_init__(self) -> None:
+        if self.features is not None:
+            self.features = [as_feature(feature) for feature in self.features]
+
+    def over(self, default: "FeatureSet") -> "FeatureSet":
+        return self if self.features is not None else FeatureSet(default.features, self.columns)
+
+
+def as_feature(feature: Any) -> Feature:
+    feature = feature() if isinstance(feature, type) and issubclass(feature, Feature) else feature
+    if not isinstance(feature, Feature):
+        raise InputError(f"{feature!r} is not a feature. Give an instance of a Feature subclass, such as Numbers().")
+    return feature
+
+
+def as_feature_set(chosen: Any) -> FeatureSet:
+    """A list of names chooses columns from the default features; any other list holds features."""
+    if isinstance(chosen, FeatureSet):
+        return chosen
+    return FeatureSet(None, chosen) if chosen and all(isinstance(c, str) for c in chosen) else FeatureSet(chosen)

@@ -1,0 +1,202 @@
+"""Where models become trials: the data, the folds, both stores and the workers, in one place."""
+
+import math
+import threading
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from medalist.competition.competition import Competition
+from medalist.feature.base import Feature
+from medalist.feature.sets import FeatureSet
+from medalist.feature.store import FeatureStore
+from medalist.model.fitting import Ground
+from medalist.model.learners.base import Size
+from medalist.model.model import Model, as_model
+from medalist.model.run import Bounds, Run
+from medalist.model.space import dimensions
+from medalist.model.store import TrialStore
+from medalist.model.trial import Trial
+from medalist.runtime.clock import Clock
+from medalist.runtime.errors import InputError, unknown
+from medalist.runtime.executor import Executor, Stored
+from medalist.runtime.keys import content_key
+from medalist.runtime.scratch import stash
+from medalist.runtime.spec import describe
+from medalist.runtime.threads import finished, in_thread
+from medalist.splitter.folds import Folds
+
+
+@dataclass(eq=False)
+class Lab:
+    competition: Competition
+    folds: Folds
+    executor: Executor
+    features: FeatureStore
+    trials: TrialStore
+    feature_sets: dict[str, FeatureSet]
+    """Has at least "default"."""
+    seed: int = 0
+    clock: Clock = field(default_factory=Clock)
+    """Waits end with `TimeoutError` when it runs out."""
+
+    def __post_init__(self) -> None:
+        self.importances: dict[str, Mapping[str, float]] = {}
+        """In full, for the trials made here; a record keeps only the largest."""
+        self._running: dict[str, Future[Trial]] = {}
+        self._shapes: dict[str, tuple[list[str] | None, float]] = {}
+        self._lock = threading.RLock()
+
+    def run(self, work: Iterable[Any]) -> list[Trial]:
+        """Run learners, models and tuners, or find their trials in the store, and wait for them all."""
+        from medalist.model.search import Search
+        from medalist.model.tuners import Tuner
+
+        started: list[Future[Trial]] = []
+        for item in work:
+            if isinstance(item, Tuner):
+                started += Search(self, item).run()
+            else:
+                started.append(self.start(item))
+        return [future.result(self.clock.timeout()) for future in started]
+
+    def start(self, model: Any, bounds: Bounds = Bounds(), **notes: Any) -> Future[Trial]:  # noqa: B008
+        """Begin a trial unless it is stored or under way. `notes` are fields for its record."""
+        given = as_model(model)
+        model = self.resolve(given)
+        key = self.cut_key(self.key(model), bounds.cut_at)
+        with self._lock:
+            stored = self.trials.get(key)
+            if stored and (stored.status == "finished" or (stored.status == "partial" and bounds.is_hopeless)):
+                stored.outdated = False
+                return finished(stored)
+            if key not in self._running:
+                trial = self._record(key, model, given, cut_at=list(bounds.cut_at), **notes)
+                self._running[key] = in_thread(Run(self, model, trial, bounds).conduct)
+            return self._running[key]
+
+    def running(self) -> list[Future[Trial]]:
+        return [future for future in list(self._running.values()) if not future.done()]
+
+    def wait_for_room(self) -> None:
+        """Return once the workers could do with another trial: there should always be one in their queue."""
+        while len(running := self.running()) > math.ceil(self.executor.slots / self.folds.n_splits):
+            if not wait(running, self.clock.timeout(), FIRST_COMPLETED).done:
+                raise TimeoutError
+
+    def resolve(self, model: Model) -> Model:
+        """The model with nothing left to context: features listed, sources run and keyed, seed and test mode set."""
+        if unset := dimensions(model):
+            raise InputError(f"{next(iter(unset))} is a search space. Wrap the model in a tuner, such as TPE(...).")
+        chosen = self.feature_set(model)
+        if model.boost_from and not model.learner.can_boost_from:
+            raise InputError(f"{model.learner.name} cannot boost from a trial. Use LightGBM, XGBoost or CatBoost.")
+        if (model.inputs or model.boost_from) and self.folds.n_splits == 1:
+            raise InputError("With one split, no training row has an out-of-fold prediction. Use Blend, or more folds.")
+        teacher = self._source(model.pseudo_labels)
+        if teacher and self.trials.named(teacher).kind != "model":
+            raise InputError("pseudo_labels needs a plain model: only its splits are blind to their validation labels.")
+        refits = self.folds.kind.name == "time" or self.folds.n_splits == 1
+        return model.replace(
+            features=list(chosen.features or ()),
+            columns=chosen.columns if model.columns is None else model.columns,
+            inputs=[self._source(source) for source in model.inputs],
+            boost_from=self._source(model.boost_from),
+            pseudo_labels=teacher,
+            seed=self.seed if model.seed is None else model.seed,
+            test_mode=model.test_mode or ("refit" if refits else "average"),
+        )
+
+    def feature_set(self, model: Model) -> FeatureSet:
+        if not isinstance(model.features, str | None):
+            return FeatureSet(model.features)
+        if (name := model.features or "default") not in self.feature_sets:
+            raise unknown("feature set", name, self.feature_sets)
+        return self.feature_sets[name].over(self.feature_sets["default"])
+
+    def key(self, resolved: Model) -> str:
+        """Covers the model, its features' keys, the labels, the folds and the training loss."""
+        features = [self.features.key(feature) for feature in self.feature_set(resolved).features or ()]
+        options = {n: v for n, v in resolved.arguments().items() if n not in ("features", "timeout") and v is not None}
+        return content_key(options, resolved.learner.params, features, self._ground_key)
+
+    @staticmethod
+    def cut_key(key: str, cut_at: Sequence[list[int]]) -> str:
+        """A trial that the clock cut short must not pass for the whole one."""
+        return content_key(key, cut_at) if cut_at else key
+
+    def blocks(self, features: Sequence[Feature], split: int) -> list[Stored]:
+        requests = [self.features.request(feature, split) for feature in features]
+        return [request.result(self.clock.timeout()) for request in requests]
+
+    def size(self, model: Model) -> Size:
+        c, chosen = self.competition, self.feature_set(model)
+        features, wanted = list(chosen.features or ()), model.columns or chosen.columns
+        columns, entries, known = len(model.inputs) * c.task.width, 0.0, set()
+        for feature, block in zip(features, self.blocks(features, 0), strict=True):
+            names, per_row = self._shape(block)
+            known |= {feature.name, *(names or ())}
+            if model.learner.form in feature.forms:
+                is_whole = wanted is None or feature.name in wanted
+                columns += len(names or ()) if is_whole else len(set(names or ()) & set(wanted or ()))
+                entries += per_row * is_whole
+        if missing := [name for name in model.columns or () if name not in known]:
+            raise unknown("feature or output column", missing[0], sorted(known))
+        last = self.folds.n_splits - 1
+        outputs = min(12, len(c.task.classes) or 12) if model.as_classes else c.task.width
+        return Size(len(self.folds.train(last)), len(self.folds.valid(last)) + c.n_test, columns, entries, outputs)
+
+    @property
+    def ground(self) -> Stored:
+        with self._lock:
+            return self._ground
+
+    @cached_property
+    def _ground(self) -> Stored:
+        return stash(self.features.scratch, f"ground-{self._ground_key}", Ground.of(self.competition, self.folds))
+
+    @cached_property
+    def _ground_key(self) -> str:
+        c = self.competition
+        fingerprint = self.trials.alignment.fingerprint
+        return content_key(self.features.labels_key, fingerprint, c.metric.objective, c.extra_labels)
+
+    def _shape(self, block: Stored) -> tuple[list[str] | None, float]:
+        """A dense output's column names, or a sparse one's entries per row."""
+        if block.key not in self._shapes:
+            output = block.load(block.path)
+            is_dense = isinstance(output, pd.DataFrame)
+            self._shapes[block.key] = (list(output), 0.0) if is_dense else (None, output.nnz / output.shape[0])
+        return self._shapes[block.key]
+
+    def _source(self, source: "str | Model | None") -> str | None:
+        if source is None:
+            return None
+        trial = self.trials.named(source) if isinstance(source, str) else self.run([source])[0]
+        if trial.status != "finished":
+            raise InputError(f"{trial.name} cannot be built on, since it did not finish: {trial.reason}.")
+        return trial.key
+
+    def _record(self, key: str, model: Model, given: Model, **notes: Any) -> Trial:
+        sources = [self.trials.named(str(source)) for source in model.sources()]
+        options = {
+            name: value
+            for name, value in given.arguments().items()
+            if name not in ("learner", "features", "inputs", "columns") and value != getattr(Model, name)
+        }
+        return Trial(
+            key,
+            f"stack-{model.learner.name}" if model.inputs else model.learner.name,
+            "stack" if model.inputs else "model",
+            recipe=describe(model),
+            params=describe(model.learner.params | options),
+            members=dict.fromkeys([source.key for source in sources], 0.0),
+            level=max((source.level + 1 for source in sources), default=0),
+            feature_keys=[self.features.key(feature) for feature in self.feature_set(model).features or ()],
+            feature_set=(given.features or "default") if isinstance(given.features, str | None) else "",
+            **notes,
+        )

@@ -1,0 +1,109 @@
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+
+from medalist.model.learners.base import Size
+from medalist.model.learners.boosting import Booster, from_raw, starting_scores, weighted_objective
+from medalist.model.problem import Fitted, Problem, shares
+from medalist.model.space import Choice, Dimension, Integer, Uniform
+from medalist.runtime.keys import content_key
+from medalist.runtime.memo import remember
+
+OBJECTIVES = {"squared": "l2", "absolute": "l1", "binary": "binary", "multiclass": "multiclass"}
+BINNING = ("max_bin", "min_data_in_bin", "linear_tree", "zero_as_missing", "use_missing", "categorical")
+
+
+class LightGBM(Booster):
+    """`categorical=True` uses the library's own splits on categories, in place of their codes' order."""
+
+    defaults: ClassVar[Mapping[str, Any]] = {
+        "learning_rate": 0.05,
+        "num_leaves": 31,
+        "min_child_samples": 20,
+        "colsample_bytree": 0.4,
+        "subsample": 0.8,
+        "subsample_freq": 1,
+        "reg_lambda": 1.0,
+        "max_bin": 255,
+    }
+    space: ClassVar[Mapping[str, Dimension]] = {
+        "num_leaves": Integer(4, 200, log=True),
+        "min_child_samples": Integer(3, 200, log=True),
+        "colsample_bytree": Uniform(0.1, 0.9, log=True),
+        "subsample": Uniform(0.5, 1.0),
+        "reg_lambda": Uniform(0.01, 50, log=True),
+        "extra_trees": Choice([False, True]),
+    }
+
+    def round_cost(self, size: Size) -> float:
+        leaves = min(self.params["num_leaves"], 2 + size.rows / self.params["min_child_samples"] / 2)
+        columns, depth = size.columns * self.params["colsample_bytree"], np.log2(leaves)
+        return depth * (size.rows * (1.5e-10 * columns + 4e-9) + size.predicted_rows * 3e-9) + 6e-7 * leaves * columns
+
+    def fit_predict(self, problem: Problem) -> Fitted:
+        import lightgbm
+
+        params, stopper, stages = self.prepare(problem)
+        objective = params.get("objective", OBJECTIVES[problem.loss])
+        is_custom = callable(objective)
+        binning = {name: params.pop(name) for name in BINNING if name in params}
+        names, train, valid, test = _datasets(problem, binning, starting_scores(problem, objective))
+        params = {"seed": problem.seed, "num_threads": 1, "verbosity": -1, "force_col_wise": True} | params
+        params |= {"objective": "none" if is_custom else objective, "metric": "none", "num_class": problem.task.width}
+        booster = lightgbm.Booster(params | train.params, train)
+        # Scoring binned rows as each tree is added is several times faster than predicting afterwards.
+        for rows in (valid, test):
+            if rows is not None:
+                booster.add_valid(rows, "scored")
+
+        def predict(rows: Any) -> np.ndarray:
+            seen: list[np.ndarray] = []
+
+            def look(scores: np.ndarray, _: Any) -> tuple[str, float, bool]:
+                seen.append(from_raw(scores, problem).copy() if is_custom else scores.copy())
+                return "", 0.0, False
+
+            booster.eval(rows, "scored", look)
+            return seen[0]
+
+        derivatives = weighted_objective(objective, problem) if is_custom else None
+        for stage in stages:
+            for _ in range(stage - stopper.round):
+                booster.update(fobj=derivatives)
+            goes_on = stopper.report(stage, lambda: predict(valid))
+            if stopper.is_best:
+                answer = predict(test)
+            if not goes_on:
+                break
+        return stopper.fitted(answer, shares(names, booster.feature_importance("gain")))
+
+
+def _datasets(problem: Problem, binning: dict[str, Any], starts: list[np.ndarray] | None) -> tuple[Any, ...]:
+    """The column names and the binned training, validation and test rows, kept for later trials on this split."""
+    import lightgbm
+
+    def make() -> tuple[Any, ...]:
+        matrices = problem.matrices("trees")
+        categories = matrices.categories if binning.pop("categorical", False) else []
+        params = binning | {"feature_pre_filter": False, "num_threads": 1, "verbosity": -1, "data_random_seed": 1}
+        params["bin_construct_sample_cnt"] = 50_000
+        sets: list[Any] = []
+        for start in starts or [None] * 3:
+            values = matrices.values.pop(0)  # Freed as soon as it is binned.
+            rows = lightgbm.Dataset(
+                values,
+                label=np.zeros(len(values)),
+                reference=sets[0] if sets else None,
+                init_score=start if start is None or start.shape[1] > 1 else start[:, 0],
+                categorical_feature=categories,
+                params=params,
+            )
+            sets.append(rows.construct() if len(values) else None)
+        return matrices.names, *sets
+
+    key = content_key("lightgbm", problem.matrices_key(), binning, starts, problem.train.weights)
+    n_rows = len(problem.train) + len(problem.valid) + len(problem.test)
+    names, train, valid, test = remember(key, make, lambda made: n_rows * (len(made[0]) + 16))
+    train.set_label(problem.train.labels[:, 0]).set_weight(problem.train.weights)
+    return names, train, valid, test

@@ -1,0 +1,90 @@
+"""Linear and logistic regression, and naive Bayes."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import sparse
+
+from medalist.model.learners.base import Learner, Size
+from medalist.model.learners.estimator import fit_estimator, importances_of, predict_with
+from medalist.model.problem import Fitted, Problem
+from medalist.model.space import Dimension, Uniform
+from medalist.model.stopping import Stopper
+
+
+def fit_penalised(
+    problem: Problem, values: list[Any], names: list[str], alpha: float | None = None, **params: Any
+) -> Fitted:
+    """Ridge or logistic regression. With no `alpha`, it weakens the penalty until validation stops improving."""
+    from sklearn.linear_model import LogisticRegression, Ridge
+
+    train, valid, test = values
+    is_sparse, classifies = sparse.issparse(train), problem.task.predicts_probabilities
+    if classifies:
+        model = LogisticRegression(**{"solver": "newton-cg", "tol": 2e-4, "max_iter": 30, "warm_start": True} | params)
+    else:
+        model = Ridge(**({"solver": "sparse_cg", "tol": 2e-3} if is_sparse else {}) | params)
+    strongest = (3.0 if is_sparse else 300.0) * (1 if classifies else 10)
+    path = [strongest / 3**step for step in range(9)] if alpha is None else [alpha]
+    stopper = Stopper(problem, len(path), patience=lambda best: 1, usual_round=3)
+    for step in stopper.stages():
+        model.set_params(**{"C": 1 / path[step - 1]} if classifies else {"alpha": path[step - 1]})
+        fit_estimator(model, train, problem.train, problem)
+        goes_on = stopper.report(step, lambda: predict_with(model, valid, problem))
+        if stopper.is_best:
+            answer, importances = predict_with(model, test, problem), importances_of(model, names)
+        if not goes_on:
+            break
+    return stopper.fitted(answer, importances)
+
+
+class Linear(Learner):
+    """Ridge for values and logistic regression for classes. `alpha` is the penalty; unset, it is found."""
+
+    form: ClassVar = "sparse"
+    space: ClassVar[Mapping[str, Dimension]] = {"alpha": Uniform(0.01, 3000, log=True)}
+    needs_standard_target: ClassVar[bool] = True
+
+    def cost(self, size: Size) -> float:
+        return 0.05 + size.rows * size.outputs**0.7 * (1.5e-7 * size.columns + 3e-7 * size.sparse_entries)
+
+    def fit_predict(self, problem: Problem) -> Fitted:
+        matrices = problem.matrices(self.form)
+        return fit_penalised(problem, matrices.values, matrices.names, **self.params)
+
+
+class NaiveBayes(Learner):
+    """Bernoulli naive Bayes on whether each column is above zero: a word present, or a number above its mean.
+
+    It counts correlated columns many times over, so its log-odds are divided by `temperature`.
+    """
+
+    form: ClassVar = "sparse"
+    defaults: ClassVar[Mapping[str, Any]] = {"alpha": 0.3, "temperature": 3.0}
+    space: ClassVar[Mapping[str, Dimension]] = {
+        "alpha": Uniform(0.01, 3, log=True),
+        "temperature": Uniform(1, 50, log=True),
+    }
+    needs_classes: ClassVar[bool] = True
+
+    def cost(self, size: Size) -> float:
+        return 0.03 + 4e-8 * (size.rows + size.predicted_rows) * (size.columns + size.sparse_entries)
+
+    def fit_predict(self, problem: Problem) -> Fitted:
+        from scipy.special import softmax
+        from sklearn.naive_bayes import BernoulliNB
+
+        params, task = self.params, problem.task
+        temperature = params.pop("temperature")
+        train, valid, test = problem.matrices(self.form).values
+        model = fit_estimator(BernoulliNB(**params), train, problem.train, problem)
+
+        def predict(values: Any) -> np.ndarray:
+            chances = np.zeros((values.shape[0], len(task.classes)))
+            if len(chances):
+                evidence = model.predict_joint_log_proba(values) - model.class_log_prior_
+                chances[:, model.classes_] = softmax(model.class_log_prior_ + evidence / temperature, axis=1)
+            return chances[:, -task.width :]
+
+        return Fitted(predict(valid), predict(test))

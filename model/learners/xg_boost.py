@@ -1,0 +1,84 @@
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+
+from medalist.model.learners.base import Size
+from medalist.model.learners.boosting import Booster, from_raw, starting_scores, weighted_objective
+from medalist.model.problem import Fitted, Problem, shares
+from medalist.model.space import Dimension, Integer, Uniform
+
+OBJECTIVES = {
+    "squared": "reg:squarederror",
+    "absolute": "reg:absoluteerror",
+    "binary": "binary:logistic",
+    "multiclass": "multi:softprob",
+}
+
+
+class XGBoost(Booster):
+    defaults: ClassVar[Mapping[str, Any]] = {
+        "learning_rate": 0.05,
+        "max_depth": 6,
+        "min_child_weight": 2.0,
+        "colsample_bytree": 0.5,
+        "subsample": 0.8,
+        "reg_lambda": 2.0,
+        "max_bin": 128,
+    }
+    space: ClassVar[Mapping[str, Dimension]] = {
+        "max_depth": Integer(2, 11),
+        "min_child_weight": Uniform(0.3, 60, log=True),
+        "colsample_bytree": Uniform(0.15, 1.0, log=True),
+        "subsample": Uniform(0.5, 1.0),
+        "reg_lambda": Uniform(0.1, 50, log=True),
+    }
+
+    def round_cost(self, size: Size) -> float:
+        depth = self.params["max_depth"] or 8
+        nodes = min(2**depth, size.rows / 20)
+        by_row = size.rows * (2.5e-10 * size.columns + 5e-9) + size.predicted_rows * 2e-9
+        return 1e-4 + depth * by_row + 3e-7 * nodes * size.columns
+
+    def fit_predict(self, problem: Problem) -> Fitted:
+        import xgboost
+
+        params, stopper, stages = self.prepare(problem)
+        objective = params.get("objective", OBJECTIVES[problem.loss])
+        is_custom = callable(objective)
+        matrices = problem.matrices("trees")
+        starts = starting_scores(problem, objective) or [None] * 3
+        train = xgboost.QuantileDMatrix(
+            matrices.values[0],
+            problem.train.labels[:, 0],
+            weight=problem.train.weights,
+            base_margin=starts[0],
+            max_bin=params["max_bin"],
+            nthread=1,
+        )
+        valid, test = (
+            xgboost.DMatrix(np.ascontiguousarray(values), base_margin=start, nthread=1) if len(values) else None
+            for values, start in zip(matrices.values[1:], starts[1:], strict=True)
+        )
+        params = {"seed": problem.seed, "nthread": 1, "verbosity": 0} | params
+        params["objective"] = OBJECTIVES[problem.loss] if is_custom else objective
+        if problem.task.kind == "multiclass":
+            params["num_class"] = problem.task.width
+        # Rows in the booster's cache are scored by the new trees alone.
+        booster = xgboost.Booster(params, [rows for rows in (train, valid, test) if rows is not None])
+
+        def predict(rows: Any) -> np.ndarray:
+            return from_raw(booster.predict(rows, output_margin=True), problem) if is_custom else booster.predict(rows)
+
+        derivatives = weighted_objective(objective, problem) if is_custom else None
+        for stage in stages:
+            for round_number in range(stopper.round, stage):
+                booster.update(train, round_number, derivatives)
+            goes_on = stopper.report(stage, lambda: predict(valid))
+            if stopper.is_best:
+                answer = predict(test)
+            if not goes_on:
+                break
+        gains = booster.get_score(importance_type="total_gain")
+        by_column = np.array([gains.get(f"f{place}", 0.0) for place in range(len(matrices.names))])
+        return stopper.fitted(answer, shares(matrices.names, by_column))

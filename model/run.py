@@ -1,0 +1,167 @@
+"""One trial from start to finish, as the coordinator sees it: features, a task per split, then the record."""
+
+import math
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_EXCEPTION, Future, wait
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from medalist.feature.base import Feature
+from medalist.feature.blocks import write_block
+from medalist.model.fitting import Job, Outcome, fit_split
+from medalist.model.layers import pseudo_labels, raw_scores
+from medalist.model.model import Model
+from medalist.model.problem import Fitted
+from medalist.model.trial import Predictions, Trial
+from medalist.runtime.errors import InputError, unknown
+from medalist.runtime.executor import Stored, WorkerLost
+from medalist.runtime.keys import content_key
+from medalist.runtime.scratch import stash
+from medalist.runtime.worker import TaskError
+from medalist.splitter.folds import FULL
+
+if TYPE_CHECKING:
+    from medalist.model.lab import Lab
+
+KEPT_IMPORTANCES = 200
+REFIT_ROUNDS = 1.1
+"""More rows bear a few more rounds."""
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """How long a trial may take. None of it is part of the trial's key."""
+
+    seconds: float = math.inf
+    """For each split; a learner that works in rounds stops there."""
+    not_after: float = math.inf
+    timeout: float | None = None
+    """For each split; the task is killed there."""
+    is_hopeless: Callable[[float | None], bool] | None = None
+    """Told the first split's score, it may end the trial."""
+    cut_at: Sequence[list[int]] = ()
+
+
+@dataclass(eq=False)
+class Run:
+    lab: "Lab"
+    model: Model
+    """Resolved: its features are a list, and its sources are keys."""
+    trial: Trial
+    bounds: Bounds
+
+    def conduct(self) -> Trial:
+        lab, trial = self.lab, self.trial
+        size = lab.size(self.model)
+        needed, available = self.model.learner.memory(size), lab.executor.memory_per_slot()
+        if needed > available:
+            trial.status = "skipped"
+            trial.reason = f"it needs about {needed / 2**30:.1f} GB, and a worker has {available / 2**30:.1f} GB"
+            return lab.trials.add(trial)
+        try:
+            outcomes = self._fit_splits()
+        except (TaskError, WorkerLost, InputError) as error:
+            trial.status, trial.reason = "failed", str(error)
+            return lab.trials.add(trial)
+        fits = [outcome.fit for outcome in outcomes]
+        trial.seconds = round(sum(outcome.seconds for outcome in outcomes), 3)
+        trial.fit_seconds = round(sum(outcome.fit_seconds for outcome in outcomes), 3)
+        trial.rounds = [fit.rounds for fit in fits]
+        if any(fit.was_cut for fit in fits):
+            trial.cut_at = [fit.last_rounds for fit in fits]
+            trial.key = lab.cut_key(trial.key, trial.cut_at)
+        importances = Fitted.joined(fits, fits[0].valid, fits[0].test).importances
+        ranked = sorted(importances.items(), key=lambda item: -item[1])
+        trial.importances = {name: round(share, 6) for name, share in ranked[:KEPT_IMPORTANCES] if share > 0}
+        lab.importances[trial.key] = importances if len(ranked) > KEPT_IMPORTANCES else trial.importances
+        return lab.trials.add(trial, self._predictions(fits))
+
+    def _fit_splits(self) -> list[Outcome]:
+        splits, hopeless = range(self.lab.folds.n_splits), self.bounds.is_hopeless
+        outcomes = self._fit(splits[:1] if hopeless else splits)
+        if hopeless and len(splits) > 1:
+            if hopeless(self.lab.trials.split_scores(self._valid([outcomes[0].fit]))[1][0]):
+                self.trial.status, self.trial.reason = "partial", "it was well behind on the first split"
+                return outcomes
+            outcomes += self._fit(splits[1:])
+        if self.model.test_mode == "refit":
+            # Time splits differ in size, and the last is most like the whole.
+            alike = outcomes[-1:] if self.lab.folds.kind.name == "time" else outcomes
+            counts = [outcome.fit.rounds for outcome in alike if len(outcome.fit.rounds) == len(alike[-1].fit.rounds)]
+            scale = REFIT_ROUNDS if self.model.learner.can_boost_from else 1.0
+            outcomes += self._fit([FULL], [max(1, round(scale * mean)) for mean in np.mean(counts, axis=0)])
+        return outcomes
+
+    def _fit(self, splits: Sequence[int], round_limits: list[int] | None = None) -> list[Outcome]:
+        tasks: list[Future[Outcome]] = []
+        try:
+            for split in splits:
+                limits = self.bounds.cut_at[split] if self.bounds.cut_at else round_limits
+                inputs, job = self._prepare(split, limits or [])
+                timeout = self.model.timeout or self.bounds.timeout
+                tasks.append(self.lab.executor.submit(fit_split, inputs, job, timeout=timeout))
+            done, _ = wait(tasks, return_when=FIRST_EXCEPTION)
+            return [task.result() for task in sorted(tasks, key=lambda task: task not in done)]
+        finally:
+            for task in tasks:
+                self.lab.executor.abort(task)
+
+    def _prepare(self, split: int, round_limits: list[int]) -> tuple[dict[str, Stored], Job]:
+        lab, model = self.lab, self.model
+        features: Any = model.features
+        blocks = lab.blocks(features, split)
+        inputs = {"ground": lab.ground, **{block.key: block for block in blocks}}
+        if model.inputs:
+            inputs["stacked"] = self._layer(model.inputs, split)
+        if model.boost_from:
+            inputs["start"] = self._layer([model.boost_from], split)
+        if model.weights is not None:
+            inputs["weights"] = self._weights()
+        guessed = None
+        if model.pseudo_labels:
+            guessed = pseudo_labels(lab.trials.named(str(model.pseudo_labels)), lab.competition, split)
+        return inputs, Job(
+            model.replace(features=(), weights=None),
+            lab.competition.metric,
+            split,
+            [_part(feature, block) for feature, block in zip(features, blocks, strict=True)],
+            inputs["stacked"].key if model.inputs else "",
+            guessed,
+            self.bounds.seconds,
+            self.bounds.not_after,
+            round_limits,
+        )
+
+    def _layer(self, keys: Sequence[Any], split: int) -> Stored:
+        lab = self.lab
+        scores = raw_scores([lab.trials.named(key) for key in keys], lab.competition, lab.folds, split)
+        return write_block(lab.features.scratch, content_key(scores), scores)
+
+    def _weights(self) -> Stored:
+        competition, source = self.lab.competition, self.model.weights
+        rows = competition.rows.iloc[: competition.n_train]
+        if not callable(source) and source not in rows:
+            raise unknown("weights column", source, rows.columns)
+        weights = np.asarray(source(rows) if callable(source) else rows[source], dtype=float)
+        if weights.shape != (len(rows),) or not (weights >= 0).all() or not 0 < weights.sum() < math.inf:
+            raise InputError("weights must give every training row a finite number, zero or more.")
+        return stash(self.lab.features.scratch, content_key(weights), weights)
+
+    def _valid(self, fits: Sequence[Fitted]) -> np.ndarray:
+        """Blank for the splits that a partial trial never reached."""
+        valid = np.full((len(self.lab.folds.scored_rows), self.lab.competition.task.width), np.nan)
+        predicted = np.vstack([fit.valid for fit in fits])
+        valid[: len(predicted)] = predicted
+        return valid
+
+    def _predictions(self, fits: Sequence[Fitted]) -> Predictions:
+        metric, n_splits = self.lab.competition.metric, self.lab.folds.n_splits
+        by_split = np.stack([fit.test for fit in fits[:n_splits]])
+        test = fits[-1].test if len(fits) > n_splits else metric.from_working(metric.to_working(by_split).mean(axis=0))
+        return Predictions(self._valid(fits), test, by_split if len(by_split) == n_splits else None)
+
+
+def _part(feature: Feature, block: Stored) -> tuple[str, str, Sequence[str]]:
+    return feature.name, block.key, feature.forms

@@ -1,0 +1,37 @@
+"""Which stored trials no longer stand for the present code and data. A leak, once fixed, must stay fixed."""
+
+from collections.abc import Callable
+from typing import Any
+
+from medalist.model.lab import Lab
+from medalist.model.trial import Trial
+from medalist.runtime.errors import InputError
+from medalist.runtime.spec import revive
+
+
+def mark_outdated(lab: Lab, find: Callable[[str], Any]) -> None:
+    """A trial is outdated if a feature of its has changed, is gone or has left its set, or if a member is outdated."""
+    still_exists: dict[str, bool] = {}
+    sets = {
+        name: {lab.features.key(feature) for feature in chosen.over(lab.feature_sets["default"]).features or ()}
+        for name, chosen in lab.feature_sets.items()
+    }
+
+    def exists(key: str, described: Any) -> bool:
+        if key not in still_exists:
+            try:
+                still_exists[key] = lab.features.key(revive(described, find)) == key
+            except (InputError, TypeError):
+                still_exists[key] = False
+        return still_exists[key]
+
+    def has_changed(trial: Trial) -> bool:
+        if trial.feature_set in sets:
+            return not sets[trial.feature_set].issuperset(trial.feature_keys)
+        described = trial.recipe.get("features") or []
+        return not all(exists(key, feature) for key, feature in zip(trial.feature_keys, described, strict=False))
+
+    # A teammate's features cannot be checked from here, and members lie on lower levels than what they serve.
+    for trial in sorted(lab.trials.all(), key=lambda trial: trial.level):
+        members = [lab.trials.get(key) for key in trial.members]
+        trial.outdated = not trial.origin and (has_changed(trial) or any(not m or m.outdated for m in members))

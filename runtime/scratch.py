@@ -1,0 +1,22 @@
+"""Objects that a run hands to its workers, on disk for as long as the run lasts."""
+
+from pathlib import Path
+from typing import Any
+
+import joblib
+
+from medalist.runtime.executor import Stored
+from medalist.runtime.files import atomic
+
+
+def stash(folder: Path, key: str, value: Any) -> Stored:
+    """Always written anew: a pickle that was found on disk is never trusted."""
+    path = folder / f"{key}.joblib"
+    with atomic(path, durable=False) as temporary:
+        joblib.dump(value, temporary)
+    return Stored(key, path, _load)
+
+
+def _load(path: Path) -> Any:
+    # Copy-on-write, so that workers share the pages and libraries that insist on writable arrays are content.
+    return joblib.load(path, mmap_mode="c" if path.stat().st_size > 2**26 else None)

@@ -1,0 +1,71 @@
+"""A local worker process: tasks in on standard input, results out on standard output."""
+
+import importlib
+import os
+import pickle
+import sys
+import threading
+import time
+import traceback
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+from medalist.runtime.errors import InputError
+from medalist.runtime.executor import Stored
+from medalist.runtime.memo import remember
+
+
+class TaskError(RuntimeError):
+    """A task's exception as text, since its own class may not survive the trip back."""
+
+
+def attempt(task: Callable[[], Any]) -> tuple[bool, Any]:
+    """Whether a task succeeded, and its result or exception."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return True, task()
+    except InputError as error:
+        return False, InputError(str(error))
+    except (Exception, SystemExit) as error:
+        last = traceback.extract_tb(error.__traceback__)[-1]
+        return False, TaskError(f"{type(error).__name__}: {error} ({last.filename}, line {last.lineno})")
+
+
+def _fetch(stored: Stored) -> Any:
+    return remember(stored.key, lambda: stored.load(stored.path), lambda _: stored.path.stat().st_size)
+
+
+def _perform(search_path: list[str], task: bytes) -> Any:
+    sys.path += [folder for folder in search_path if folder not in sys.path]
+    function, inputs, arguments = pickle.loads(task)
+    return function({name: _fetch(stored) for name, stored in inputs.items()}, *arguments)
+
+
+def _exit_with_parent(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)
+
+
+def main() -> None:
+    results = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # A user's print must not land among the results.
+    sys.stdout = sys.stderr
+    threading.Thread(target=_exit_with_parent, args=[os.getppid()], daemon=True).start()
+    warnings.simplefilter("ignore")
+    for module in sys.argv[1:]:
+        importlib.import_module(module)
+    try:
+        while True:
+            request = pickle.load(sys.stdin.buffer)
+            pickle.dump(attempt(lambda: _perform(*request)), results, protocol=5)  # noqa: B023
+            results.flush()
+    except (EOFError, BrokenPipeError):
+        os._exit(0)
+
+
+if __name__ == "__main__":
+    from medalist.runtime import worker  # So that exceptions are pickled under a name that the coordinator knows.
+
+    worker.main()
