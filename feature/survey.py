@@ -1,14 +1,19 @@
 """What a feature class may look at when it suggests instances for a competition."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any, TypeVar
 
 import pandas as pd
 
 from medalist.competition.competition import Competition, Kind
 from medalist.competition.task import Task
 from medalist.feature.data import Data
+from medalist.feature.levels import codes_of, seen_share
 from medalist.splitter.folds import FoldKind, Folds
+
+T = TypeVar("T")
 
 
 @dataclass(eq=False)
@@ -18,6 +23,7 @@ class Survey:
     data: Data
     task: Task
     fold_kind: FoldKind
+    _findings: dict[Any, Any] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, competition: Competition, folds: Folds) -> "Survey":
@@ -35,3 +41,17 @@ class Survey:
     def levels(self) -> dict[str, int]:
         """The number of distinct values per column in `sample`, with blank as one."""
         return {str(name): column.nunique(dropna=False) for name, column in self.sample.items()}
+
+    def once(self, look: Callable[["Survey"], T]) -> T:
+        """`look(survey)`, a single time for all the classes that ask."""
+        if look not in self._findings:
+            self._findings[look] = look(self)
+        return self._findings[look]
+
+    def room(self, cells: int) -> int:
+        """How many columns a budget of cells pays for."""
+        return cells // len(self.data)
+
+    def transfers(self, column: str) -> bool:
+        """Whether what is learnt about a column's levels can apply to test rows."""
+        return seen_share(codes_of(self.data.all_rows[column]), self.data) >= 0.02

@@ -1,0 +1,92 @@
+"""Encodings of categories that need no labels."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from medalist.feature.base import Feature
+from medalist.feature.candidates import categories, derived_keys, id_like, spiky_numbers
+from medalist.feature.data import Data
+from medalist.feature.levels import Columns, Keys, frame_of, key_codes, table_of
+from medalist.feature.survey import Survey
+
+
+class Counts(Feature):
+    """How many rows, training and test together, share each key or each cross of up to `degree` keys."""
+
+    keys: Keys
+    degree: int = 1
+    limit: int | None = None
+    min_levels: int = 1
+
+    def compute(self, data: Data) -> pd.DataFrame:
+        keys = key_codes(data, self.keys, self.degree, self.limit, self.min_levels)
+        return table_of({f"{name} count": np.bincount(c)[c].astype(np.float32) for name, c in keys.items()}, data)
+
+    @classmethod
+    def suggest(cls, survey: Survey) -> Sequence[Feature]:
+        ids = survey.once(id_like)
+        keys = [*ids, *derived_keys(survey), *survey.once(spiky_numbers)]
+        limit = min(40, max(3, survey.room(2_000_000)))
+        if not keys or survey.fold_kind.name == "time":  # There a count would tell how long a key lives on.
+            return []
+        return [cls(keys, 2 if mostly_ids(survey) else 1, limit, min_levels=50)]
+
+
+def mostly_ids(survey: Survey) -> bool:
+    """Whether id-like columns are the bulk of the table, so that their crosses are most of what can be known."""
+    return len(survey.once(id_like)) >= max(3, len(survey.data.kinds) / 2)
+
+
+class Cross(Feature):
+    """One category for each combination of the columns' values."""
+
+    default: ClassVar[bool] = False
+    columns: Columns
+
+    def compute(self, data: Data) -> dict[str, pd.Categorical]:
+        members = [self.columns] if isinstance(self.columns, str | Feature) else self.columns
+        return {name: pd.Categorical(codes) for name, codes in key_codes(data, [members]).items()}
+
+
+class TopLevels(Feature):
+    """Categories with all but the `top` commonest levels, and those with under `min_count` rows, merged into one."""
+
+    default: ClassVar[bool] = False
+    columns: Columns
+    top: int | None = None
+    min_count: int = 5
+
+    def compute(self, data: Data) -> dict[str, pd.Series]:
+        output = {}
+        for name, column in frame_of(data, self.columns).items():
+            counts = column.value_counts().iloc[: self.top]
+            kept = column.isin(counts.index[counts >= self.min_count]) | column.isna()
+            output[f"{name} top levels"] = column.astype("str").where(kept, "(other)").astype("category")
+        return output
+
+
+class OneHot(Feature):
+    """A sparse indicator for each level, with at least `min_count` rows, of each key and cross of up to `degree`."""
+
+    forms: ClassVar[tuple[str, ...]] = ("sparse",)
+    keys: Keys
+    degree: int = 1
+    limit: int | None = None
+    min_count: int = 2
+
+    def compute(self, data: Data) -> sparse.csr_matrix:
+        blocks = [sparse.csr_matrix((len(data), 0), dtype=np.float32)]
+        for codes in key_codes(data, self.keys, self.degree, self.limit).values():
+            block = sparse.csr_matrix((np.ones(len(codes), np.float32), codes, np.arange(len(codes) + 1)))
+            blocks.append(block[:, np.bincount(codes) >= self.min_count])
+        return sparse.hstack(blocks, format="csr")
+
+    @classmethod
+    def suggest(cls, survey: Survey) -> Sequence[Feature]:
+        limit = min(100, survey.room(3_000_000))
+        columns = survey.once(categories)[:12]
+        return [cls(columns, 3, limit)] if mostly_ids(survey) and limit > len(columns) else []

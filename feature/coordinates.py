@@ -1,0 +1,66 @@
+"""Pairs of columns that place a row on a map."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from medalist.feature.base import Feature
+from medalist.feature.data import Data
+from medalist.feature.levels import Columns, numbers_of
+from medalist.feature.survey import Survey
+from medalist.runtime.errors import InputError
+
+_GRID = 24
+
+
+class Rotations(Feature):
+    """Two coordinates projected on slanted axes, so that trees can cut the map in any direction."""
+
+    columns: Columns
+    angles: Sequence[float] = (30, 60, 120, 150)
+
+    def compute(self, data: Data) -> dict[str, pd.Series]:
+        numbers = numbers_of(data, self.columns)
+        if numbers.shape[1] != 2:
+            raise InputError(f"it was given {numbers.shape[1]} columns of numbers. Name exactly two.")
+        (x_name, x), (y_name, y) = numbers.items()
+        return {
+            f"{x_name}, {y_name} at {angle:g}°": x * np.cos(np.radians(angle)) + y * np.sin(np.radians(angle))
+            for angle in self.angles
+        }
+
+    @classmethod
+    def suggest(cls, survey: Survey) -> Sequence[Feature]:
+        return [cls(pair) for pair in survey.once(coordinate_pairs)] if survey.room(10_000_000) >= 4 else []
+
+
+def coordinate_pairs(survey: Survey) -> list[list[str]]:
+    """At most two pairs of adjacent columns whose values behave like latitude and longitude."""
+    columns = survey.columns("number")[:300]
+    sample = survey.sample.iloc[:: len(survey.sample) // 3000 + 1]
+    degrees = {name for name in columns if _could_be_degrees(sample[name].dropna().to_numpy())}
+    pairs: list[list[str]] = []
+    for a, b in pairwise(columns):
+        if {a, b} <= degrees and _looks_like_a_map(sample[[a, b]].dropna().to_numpy()):
+            pairs.append([a, b])
+            degrees -= {a, b}
+    return pairs[:2]
+
+
+def _could_be_degrees(values: np.ndarray) -> bool:
+    return bool(len(np.unique(values)) >= 100 and np.abs(values).max() <= 360 and (values % 1 != 0).mean() > 0.8)
+
+
+def _looks_like_a_map(points: np.ndarray) -> bool:
+    """Places lie away from the origin, spread alike both ways, and gather in towns rather than along one line."""
+    if len(points) < 100:
+        return False
+    low, high = np.quantile(points, [0.01, 0.99], axis=0)
+    spans = high - low
+    if not spans.max() < 5 * spans.min() or np.abs(np.median(points, axis=0)).max() < 1.5 * spans.max():
+        return False
+    cells = np.histogram2d(*points.T, bins=_GRID, range=list(zip(low, high, strict=True)))[0]
+    in_busiest = np.sort(cells, axis=None)[-cells.size // 20 :].sum() / cells.sum()
+    return bool(in_busiest > 0.3 and abs(np.corrcoef(points.T)[0, 1]) < 0.97)

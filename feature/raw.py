@@ -1,0 +1,40 @@
+"""The input columns as they are."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from medalist.feature.base import Feature
+from medalist.feature.data import Data
+from medalist.feature.levels import Columns, frame_of, numbers_of
+from medalist.feature.survey import Survey
+
+
+class Numbers(Feature):
+    """Number columns under their own names; by default all of them."""
+
+    columns: "Columns | None" = None
+
+    def compute(self, data: Data) -> pd.DataFrame:
+        if self.columns is not None:
+            return numbers_of(data, self.columns)
+        return data.frame()[[name for name, kind in data.kinds.items() if kind == "number"]]
+
+    @classmethod
+    def suggest(cls, survey: Survey) -> Sequence[Feature]:
+        return [cls()] if survey.columns("number") else []
+
+
+class LabelEncoding(Feature):
+    """Columns as categories under their own names; by default all categories and keys."""
+
+    columns: "Columns | None" = None
+
+    def compute(self, data: Data) -> pd.DataFrame:
+        default = [name for name, kind in data.kinds.items() if kind in ("category", "key")]
+        return frame_of(data, default if self.columns is None else self.columns).astype("category")
+
+    @classmethod
+    def suggest(cls, survey: Survey) -> Sequence[Feature]:
+        columns = [name for name in survey.columns("category", "key") if survey.transfers(name)]
+        return [cls(columns)] if columns else []

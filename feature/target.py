@@ -1,0 +1,69 @@
+"""Statistics of the target per key, from other rows' labels alone."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from medalist.feature.base import Feature, SupervisedFeature
+from medalist.feature.candidates import categories, derived_keys, id_like, spiky_numbers
+from medalist.feature.categories import mostly_ids
+from medalist.feature.data import Data, Labels
+from medalist.feature.levels import Keys, key_codes, label_columns, table_of
+from medalist.feature.survey import Survey
+from medalist.runtime.errors import unknown
+
+_STATISTICS = ("mean", "std", "median", "min", "max")
+
+
+class TargetEncoding(SupervisedFeature):
+    """The target's statistics for each key, and each cross of up to `degree` keys.
+
+    The mean is given as a distance from the overall mean, shrunk as if `smoothing` average rows were added, so a new
+    level gets 0. The other statistics (std, median, min, max, or a quantile such as 0.9) are blank for a new level.
+    """
+
+    keys: Keys
+    degree: int = 1
+    limit: int | None = None
+    min_levels: int = 1
+    smoothing: float = 5.0
+    statistics: Sequence[str | float] = ("mean",)
+
+    def compute(self, known: Data, labels: Labels, wanted: Data) -> pd.DataFrame:  # type: ignore[override]
+        keys = known.once("keys", lambda data: key_codes(data, self.keys, self.degree, self.limit, self.min_levels))
+        weights = None if labels.weights is None else labels.weights / labels.weights.mean()
+        targets = label_columns(labels)
+        excess = {
+            title: (values - np.average(values, weights=weights)) * (1 if weights is None else weights)
+            for title, values in targets.items()
+        }
+        output = {}
+        for name, codes in keys.items():
+            ours, theirs, n_levels = codes[known.positions], codes[wanted.positions], codes.max() + 1
+            mass = np.maximum(np.bincount(ours, weights, n_levels)[theirs] + self.smoothing, 1e-12)
+            for title, values in targets.items():
+                for statistic in self.statistics:
+                    if statistic == "mean":
+                        encoded = np.bincount(ours, excess[title], n_levels)[theirs] / mass
+                    else:
+                        encoded = _per_level(values, ours, statistic).reindex(theirs).to_numpy()
+                    output[f"{name} {title} {statistic}"] = encoded.astype(np.float32)
+        return table_of(output, wanted)
+
+    @classmethod
+    def suggest(cls, survey: Survey) -> Sequence[Feature]:
+        limit = min(70, max(3, survey.room(2_500_000))) // survey.task.width
+        if mostly_ids(survey):
+            return [cls(survey.once(categories)[:12], 3, max(limit, 1), min_levels=20)]
+        keys = [*survey.once(id_like), *derived_keys(survey), *survey.once(spiky_numbers)]
+        return [cls(keys, limit=limit, min_levels=20)] if keys and limit else []
+
+
+def _per_level(values: np.ndarray, codes: np.ndarray, statistic: str | float) -> pd.Series:
+    groups = pd.Series(values).groupby(codes)
+    if not isinstance(statistic, str):
+        return groups.quantile(statistic)
+    if statistic not in _STATISTICS:
+        raise unknown("statistic", statistic, [*_STATISTICS, "a quantile such as 0.9"])
+    return groups.agg(statistic)
