@@ -1,0 +1,9 @@
+from .arrays import select_ensemble as select_ensemble
+from .automatic import Automatic as Automatic
+from .average import Average as Average
+from .average import Vote as Vote
+from .base import Ensemble as Ensemble
+from .estimators import StackingClassifier as StackingClassifier
+from .estimators import StackingRegressor as StackingRegressor
+from .postprocess import PostProcess as PostProcess
+from .selection import Selection as Selection

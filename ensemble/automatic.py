@@ -1,0 +1,98 @@
+"""The default ensemble: whichever way of combining the trials does best on rows that it was not chosen on."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from medalist.ensemble.base import Weighing
+from medalist.ensemble.greedy import even_weights, select
+from medalist.ensemble.library import Library
+from medalist.ensemble.selection import Selection, held_back_blend, library_of
+from medalist.model.trial import Trial
+
+if TYPE_CHECKING:
+    from medalist.model.lab import Lab
+
+HANDICAPS = {"average": -0.25, "selection": 0.0, "stacking": 0.25, "best trial": 1.0}
+"""The standard errors by which each must beat selection. An average chooses nothing, so it wins a near tie. The best
+trial is no simpler in that sense: it stakes everything on one noisy choice, and is truly better only rarely."""
+
+INNER_PARTS = 3
+INNER_ROWS = 30_000
+"""The most rows that a contender learns its weights from while it is only being compared."""
+
+
+class Automatic(Selection):
+    """Compares the plain average, selection, selection with the stackers, and the best trial. It fits no learner."""
+
+    def weigh(self, lab: "Lab", members: Sequence[Trial]) -> Weighing:
+        library = library_of(lab, members)
+        stacked = np.array([member.kind == "stack" for member in members])
+        contest = Contest(self, stacked, lab.folds.units(), lab.folds.kind.name == "time", lab.seed)
+        # The contest is held again without each part's rows, so that its outcome flatters nothing either.
+        valid = held_back_blend(lab, members, library, lambda part: contest.decide(part)[1])
+        winner, weights = contest.decide(library)
+        return Weighing(weights, valid, {"method": winner})
+
+
+@dataclass(frozen=True, eq=False)
+class Contest:
+    selection: Selection
+    stacked: np.ndarray
+    """Which trials are stackers."""
+    units: np.ndarray
+    by_time: bool
+    seed: int
+
+    def decide(self, library: Library) -> tuple[str, np.ndarray]:
+        """The winner's name, and its weights on all of the library's rows."""
+        winner = self._winner(library)
+        weights = self._contenders(self.selection.bags)[winner](library)
+        return winner, self.selection.finish(library, weights)
+
+    def _contenders(self, bags: int) -> dict[str, Callable[[Library], np.ndarray]]:
+        steps, share = self.selection.steps, self.selection.bag_share
+        plain = ~self.stacked | self.stacked.all()
+        contenders = {
+            "selection": lambda library: select(library, steps, bags, share, self.seed, plain),
+            "average": lambda library: plain / plain.sum(),
+            "best trial": lambda library: even_weights(library.own_losses.argmin()[None], len(library)),
+        }
+        if not plain.all():
+            contenders["stacking"] = lambda library: select(library, steps, bags, share, self.seed)
+        return contenders
+
+    def _winner(self, library: Library) -> str:
+        contenders = self._contenders(bags=1)
+        losses = {name: np.zeros(len(library.shares)) for name in contenders}
+        cell_units = np.repeat(self.units[library.rows], library.columns.shape[2])
+        tested = np.zeros(len(cell_units), bool)
+        for known, held in self._inner_pairs(library):
+            cells = np.repeat(held, library.columns.shape[2])
+            tested |= cells
+            for name, choose in contenders.items():
+                np.copyto(losses[name], library.cell_losses(choose(known)), where=cells)
+        present = np.bincount(cell_units, tested) > 0
+        if present.sum() < 2:
+            return "selection"
+
+        def handicapped(name: str) -> float:
+            excess = np.bincount(cell_units, (losses[name] - losses["selection"]) * library.shares)[present]
+            return float(excess.sum() + HANDICAPS[name] * excess.std(ddof=1) * np.sqrt(len(excess)))
+
+        return min(contenders, key=handicapped)
+
+    def _inner_pairs(self, library: Library) -> Iterator[tuple[Library, np.ndarray]]:
+        """Rows to choose on, and a mask of rows to test on: whole units apart, and later ones for time."""
+        units = self.units[library.rows]
+        if self.by_time:
+            parts = np.searchsorted(np.quantile(units, np.arange(1, INNER_PARTS) / INNER_PARTS), units)
+        else:
+            parts = np.random.default_rng(self.seed).integers(INNER_PARTS, size=self.units.max() + 1)[units]
+        for part in range(INNER_PARTS):
+            rows = library.rows[parts < part if self.by_time else parts != part]
+            known = library.within(rows[:: len(rows) // INNER_ROWS + 1])
+            if known.row_weights.any():
+                yield known, parts == part

@@ -1,0 +1,134 @@
+"""What every ensemble shares: choosing its members, being cached, and becoming a trial."""
+
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from medalist.competition.competition import Competition
+from medalist.model.trial import Predictions, Trial
+from medalist.runtime.errors import InputError, unknown
+from medalist.runtime.keys import content_key
+from medalist.runtime.spec import Spec, describe, revive
+
+if TYPE_CHECKING:
+    from medalist.model.lab import Lab
+
+
+class Ensemble(Spec):
+    """Makes one trial out of others."""
+
+    of: Any = None
+    """The members: all trials, the best n, or a list of trial names or keys, learner names, models and ensembles."""
+
+    def build(self, lab: "Lab", trials: Sequence[Trial]) -> Trial:
+        raise NotImplementedError(f"{type(self).__name__} must define build")
+
+    def members(self, lab: "Lab", trials: Sequence[Trial]) -> list[Trial]:
+        """In the order given by `of`, and otherwise by key, so that the order in which they finished is moot."""
+        trials = sorted(trials, key=lambda trial: trial.key)
+        choices = self.of if isinstance(self.of, list | tuple) else [self.of]
+        chosen = {trial.key: trial for choice in choices for trial in _resolve(choice, lab, trials)}
+        if not chosen:
+            raise InputError(f"{self!r} has no finished trial to build on. Run `medalist model` first.")
+        return list(chosen.values())
+
+
+@dataclass(frozen=True, eq=False)
+class Weighing:
+    weights: np.ndarray
+    """One for each member, for the test rows."""
+    valid: np.ndarray
+    params: dict[str, Any] = field(default_factory=dict)
+
+
+class Combination(Ensemble):
+    """An ensemble that fits no learner: its answer for some rows is a function of its members' answers."""
+
+    def combine(
+        self, answers: Iterable[np.ndarray], weights: np.ndarray, competition: Competition, rows: np.ndarray
+    ) -> np.ndarray:
+        """The prediction for some of the competition's rows. Answers come one at a time, to bound memory."""
+        metric = competition.metric
+        return metric.from_working(weighted_sum(map(metric.to_working, answers), weights))
+
+    def fixed_weights(self, members: Sequence[Trial]) -> np.ndarray:
+        return np.full(len(members), 1 / len(members))
+
+    def weigh(self, lab: "Lab", members: Sequence[Trial]) -> Weighing:
+        """The weights, and validation predictions that no choice made on their own labels has touched."""
+        weights = self.fixed_weights(members)
+        answers = (member.predictions.valid for member in members)
+        return Weighing(weights, self.combine(answers, weights, lab.competition, lab.folds.scored_rows))
+
+    def build(self, lab: "Lab", trials: Sequence[Trial]) -> Trial:
+        members, competition = self.members(lab, trials), lab.competition
+        setting = competition.metric, competition.weights, lab.folds.key, lab.seed
+        key = content_key(self.replace(of=None), [member.key for member in members], setting)
+        if (cached := lab.trials.get(key)) is not None:
+            return cached
+        started = time.perf_counter()
+        weighing = self.weigh(lab, members)
+        used = {member: float(weight) for member, weight in zip(members, weighing.weights, strict=True) if weight}
+        answers = (member.predictions.test for member in used)
+        test = self.combine(answers, np.array(list(used.values())), competition, competition.test_rows)
+        trial = Trial(
+            key,
+            type(self).__name__.lower(),
+            kind="ensemble",
+            recipe=describe(self),
+            params=weighing.params,
+            members={member.key: weight for member, weight in used.items()},
+            level=1 + max(member.level for member in used),
+            seconds=time.perf_counter() - started,
+        )
+        return lab.trials.add(trial, Predictions(weighing.valid, test))
+
+
+def weighted_sum(arrays: Iterable[np.ndarray], weights: np.ndarray) -> np.ndarray:
+    return np.asarray(
+        sum(weight * np.asarray(array, np.float64) for array, weight in zip(arrays, weights, strict=True))
+    )
+
+
+def recombine(
+    trial: Trial, answers: Mapping[str, np.ndarray], competition: Competition, find: Callable[[str], Any] = {}.get
+) -> np.ndarray:
+    """An ensemble trial's prediction for the competition's test rows, from its members' answers by key."""
+    combination: Combination = revive(trial.recipe | {"of": None}, find)
+    weights = np.array(list(trial.members.values()))
+    return combination.combine((answers[key] for key in trial.members), weights, competition, competition.test_rows)
+
+
+def best_first(trials: Iterable[Trial], competition: Competition) -> list[Trial]:
+    loss = competition.metric.loss
+    return sorted(trials, key=lambda trial: (np.inf if trial.score is None else loss(trial.score), trial.key))
+
+
+def _resolve(choice: Any, lab: "Lab", trials: list[Trial]) -> list[Trial]:
+    if choice is None:
+        return trials
+    if isinstance(choice, Trial):
+        return [choice]
+    if isinstance(choice, Ensemble):
+        return [choice.build(lab, trials)]
+    if isinstance(choice, int):
+        if choice < 1:
+            raise InputError(f"`of={choice}` leaves an ensemble empty. Ask for at least one trial.")
+        return best_first(trials, lab.competition)[:choice]
+    if isinstance(choice, str):
+        if named := [trial for trial in trials if choice in (trial.name, trial.key, trial.learner)]:
+            return named
+        names = [*sorted({trial.learner for trial in trials}), *(trial.name for trial in trials)]
+        raise unknown("finished trial or learner", choice, names)
+    return run_finished(lab, choice)
+
+
+def run_finished(lab: "Lab", work: Any) -> list[Trial]:
+    """The finished trials of a model or a tuner, of which an ensemble needs at least one."""
+    results = lab.run([work])
+    if finished := [trial for trial in results if trial.status == "finished"]:
+        return finished
+    raise InputError(f"{work!r} did not finish: {results[0].reason if results else 'there was no time for it'}")

@@ -1,0 +1,60 @@
+"""Bagged forward selection (Caruana et al. 2004) on a quadratic model of the loss, where a step reads no rows."""
+
+import numpy as np
+
+from medalist.ensemble.library import Library
+
+SORTED_START = 5
+ESSENTIAL = 0.1
+"""A trial with this much weight is in every bag: leaving it out would only halve the weight that it deserves."""
+
+
+def select(
+    library: Library, steps: int, bags: int, bag_share: float, seed: int, allowed: np.ndarray | None = None
+) -> np.ndarray:
+    """Weights that minimise the library's smooth loss, over all trials or the `allowed` ones."""
+    allowed = np.ones(len(library), bool) if allowed is None else allowed
+    ranked = np.argsort(np.where(allowed, library.own_losses, np.inf), kind="stable")[: allowed.sum()]
+    drawn = allowed & (np.random.default_rng(seed).random((bags, len(library))) < bag_share)
+    found = [even_weights(ranked[:1], len(library)), even_weights(ranked[:SORTED_START], len(library))]
+    for _ in range(library.loss.rounds):
+        linear, gram = library.quadratic(found[-1])
+        weights = climb(linear, gram, ranked, allowed[None], steps)[0]
+        if bags > 1:
+            essential = weights >= min(ESSENTIAL, weights.max())
+            weights = climb(linear, gram, ranked, drawn | essential, steps).mean(axis=0)
+        found.append(weights)
+    return min(found, key=library.mean_loss)
+
+
+def even_weights(chosen: np.ndarray, count: int) -> np.ndarray:
+    return np.bincount(chosen, minlength=count) / len(chosen)
+
+
+def climb(linear: np.ndarray, gram: np.ndarray, ranked: np.ndarray, bags: np.ndarray, steps: int) -> np.ndarray:
+    """Each bag's weights at its best step. `bags` is a mask of bags x trials; all of them climb side by side.
+
+    A bag starts from as many of its best trials as do best together, then adds one trial a step, with replacement.
+    """
+    counts = np.array([_sorted_start(linear, gram, ranked[bag[ranked]]) for bag in bags])
+    each, diagonal = np.arange(len(bags)), np.where(bags, gram.diagonal(), np.inf)
+    start, overlap = counts.sum(axis=1), counts @ gram
+    first_order, second_order = counts @ linear, (overlap * counts).sum(axis=1)
+    losses, picks = [first_order / start + second_order / start**2], np.empty((steps, len(bags)), np.intp)
+    for step in range(1, steps + 1):
+        size = start + step
+        added = 2 * overlap + diagonal
+        pick = picks[step - 1] = (linear * size[:, None] + added).argmin(axis=1)
+        first_order, second_order = first_order + linear[pick], second_order + added[each, pick]
+        overlap += gram[pick]
+        losses.append(first_order / size + second_order / size**2)
+    for bag, best_step in enumerate(np.argmin(losses, axis=0)):
+        counts[bag] += np.bincount(picks[:best_step, bag], minlength=len(linear))
+    return counts / counts.sum(axis=1, keepdims=True)
+
+
+def _sorted_start(linear: np.ndarray, gram: np.ndarray, ranked: np.ndarray) -> np.ndarray:
+    top = ranked[:SORTED_START]
+    sizes = np.arange(1, len(top) + 1)
+    losses = linear[top].cumsum() / sizes + gram[top[:, None], top].cumsum(0).cumsum(1).diagonal() / sizes**2
+    return np.bincount(top[: losses.argmin() + 1], minlength=len(linear)).astype(np.float64)

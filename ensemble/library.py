@@ -1,0 +1,145 @@
+"""The predictions that weights are chosen on, reduced and sampled so that time and memory stay bounded."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from medalist.competition.competition import Competition
+from medalist.competition.decoding import Decoder
+from medalist.competition.metric import Metric
+from medalist.competition.task import Task
+from medalist.ensemble.losses import SmoothLoss, smooth_loss
+
+MAX_ROWS, MAX_CELLS = 200_000, 100_000_000
+MAX_JUDGED_ROWS, MAX_JUDGED_CELLS = 16_000, 20_000_000
+_CELLS_AT_ONCE = 1_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Truth:
+    """Some scored rows, and how predictions for them are judged."""
+
+    task: Task
+    metric: Metric
+    labels: np.ndarray
+    weights: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, competition: Competition) -> Self:
+        return cls(competition.task, competition.metric, competition.labels, competition.weights)
+
+    def score(self, decoded: np.ndarray) -> float:
+        return self.metric.score(self.task, self.labels, decoded, self.weights)
+
+    def fit_decoder(self, predictions: np.ndarray) -> Decoder:
+        return self.metric.fit_decoder(self.task, self.labels, predictions, self.weights)
+
+    def take(self, rows: np.ndarray) -> Self:
+        return replace(self, labels=self.labels[rows], weights=None if self.weights is None else self.weights[rows])
+
+
+@dataclass(frozen=True, eq=False)
+class Library:
+    """Many rows as the smooth loss sees them, and fewer, the judged rows, in full for the metric itself."""
+
+    loss: SmoothLoss
+    rows: np.ndarray
+    """Positions among all the scored rows, as are `judged_rows`."""
+    columns: np.ndarray
+    """Trials x rows x targets."""
+    row_weights: np.ndarray
+    judged_rows: np.ndarray
+    judged: np.ndarray
+    """Trials x judged rows x width, in the metric's working space."""
+    truth: Truth
+    """Of all the scored rows."""
+
+    @classmethod
+    def gather(cls, predictions: Iterable[np.ndarray], count: int, truth: Truth, seed: int = 0) -> Self:
+        """Reads each of `count` trials' predictions once."""
+        (n_rows, n_targets), width = truth.labels.shape, truth.task.width
+        shuffled = np.random.default_rng(seed).permutation(n_rows)
+        rows = np.sort(shuffled[: min(MAX_ROWS, MAX_CELLS // (count * n_targets))])
+        judged_rows = np.sort(shuffled[: min(MAX_JUDGED_ROWS // n_targets, MAX_JUDGED_CELLS // (count * width))])
+        loss, working = smooth_loss(truth.task, truth.metric), truth.metric.to_working
+        labels = working(truth.labels[rows])
+        columns = np.empty((count, len(rows), n_targets), np.float32)
+        judged = np.empty((count, len(judged_rows), width))
+        for index, predicted in enumerate(predictions):
+            sampled = predicted if len(rows) == n_rows else predicted[rows]
+            columns[index] = loss.column(working(sampled), labels)
+            judged[index] = working(predicted[judged_rows])
+        row_weights = np.ones(len(rows)) if truth.weights is None else truth.weights[rows]
+        return cls(loss, rows, columns, row_weights, judged_rows, judged, truth)
+
+    def __len__(self) -> int:
+        return len(self.columns)
+
+    def within(self, positions: np.ndarray) -> Self:
+        """Only the rows among these positions."""
+        wanted = np.zeros(len(self.truth.labels), bool)
+        wanted[positions] = True
+        kept, judged = np.flatnonzero(wanted[self.rows]), np.flatnonzero(wanted[self.judged_rows])
+        return replace(
+            self,
+            rows=self.rows[kept],
+            columns=self.columns.take(kept, axis=1),
+            row_weights=self.row_weights[kept],
+            judged_rows=self.judged_rows[judged],
+            judged=self.judged.take(judged, axis=1),
+        )
+
+    @cached_property
+    def shares(self) -> np.ndarray:
+        """Of each cell of a flattened column in the mean loss."""
+        n_targets = self.columns.shape[2]
+        return np.repeat(self.row_weights / (self.row_weights.sum() * n_targets), n_targets)
+
+    @cached_property
+    def own_losses(self) -> np.ndarray:
+        return np.array([self.loss(column) @ self._light_shares for column in self._flat], np.float64)
+
+    def cell_losses(self, weights: np.ndarray) -> np.ndarray:
+        return self.loss(self._blend(weights))
+
+    def mean_loss(self, weights: np.ndarray) -> float:
+        return float(self.cell_losses(weights) @ self.shares)
+
+    def slopes(self, weights: np.ndarray) -> np.ndarray:
+        """How fast the loss changes as a blend moves towards each trial, up to a constant."""
+        slope, _ = self.loss.derivatives(self._blend(weights), self._typical)
+        return self._flat @ (slope * self._light_shares)
+
+    def quadratic(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`linear` and `gram` such that, near this blend, any blend w loses `linear @ w + w @ gram @ w` more."""
+        anchor = self._blend(weights)
+        slope, curvature = self.loss.derivatives(anchor, self._typical)
+        pull, scale = slope * self._light_shares, np.sqrt(curvature * self._light_shares / 2)
+        linear, gram = np.zeros(len(self)), np.zeros((len(self), len(self)))
+        step = max(_CELLS_AT_ONCE // len(self), 4096)
+        for start in range(0, len(anchor), step):
+            cells = slice(start, start + step)
+            # Differences from the anchor are small, so single precision keeps what tells similar trials apart.
+            differences = self._flat[:, cells] - anchor[cells]
+            linear += differences @ pull[cells]
+            differences *= scale[cells]
+            gram += differences @ differences.T
+        return linear, gram
+
+    def _blend(self, weights: np.ndarray) -> np.ndarray:
+        return weights.astype(np.float32) @ self._flat
+
+    @property
+    def _flat(self) -> np.ndarray:
+        return self.columns.reshape(len(self), -1)
+
+    @cached_property
+    def _light_shares(self) -> np.ndarray:
+        return self.shares.astype(np.float32)
+
+    @cached_property
+    def _typical(self) -> np.ndarray:
+        return self._blend(np.full(len(self), 1 / len(self)))
