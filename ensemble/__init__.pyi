@@ -3,7 +3,10 @@ from .automatic import Automatic as Automatic
 from .average import Average as Average
 from .average import Vote as Vote
 from .base import Ensemble as Ensemble
+from .blend import Blend as Blend
 from .estimators import StackingClassifier as StackingClassifier
 from .estimators import StackingRegressor as StackingRegressor
 from .postprocess import PostProcess as PostProcess
+from .selection import Best as Best
 from .selection import Selection as Selection
+from .stack import Stack as Stack

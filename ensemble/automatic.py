@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from medalist.ensemble.base import Weighing
-from medalist.ensemble.greedy import even_weights, select
+from medalist.ensemble.greedy import best_alone, select
 from medalist.ensemble.library import Library
 from medalist.ensemble.selection import Selection, held_back_blend, library_of
 from medalist.model.trial import Trial
@@ -58,7 +58,7 @@ class Contest:
         contenders = {
             "selection": lambda library: select(library, steps, bags, share, self.seed, plain),
             "average": lambda library: plain / plain.sum(),
-            "best trial": lambda library: even_weights(library.own_losses.argmin()[None], len(library)),
+            "best trial": best_alone,
         }
         if not plain.all():
             contenders["stacking"] = lambda library: select(library, steps, bags, share, self.seed)

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -23,6 +23,9 @@ class Ensemble(Spec):
     of: Any = None
     """The members: all trials, the best n, or a list of trial names or keys, learner names, models and ensembles."""
 
+    takes_unasked: ClassVar[tuple[str, ...]] = ("model", "imported", "stack")
+    """The kinds of trial meant by "all" and "the best n". Earlier ensembles are not, or reruns would pile up."""
+
     def build(self, lab: "Lab", trials: Sequence[Trial]) -> Trial:
         raise NotImplementedError(f"{type(self).__name__} must define build")
 
@@ -30,10 +33,29 @@ class Ensemble(Spec):
         """In the order given by `of`, and otherwise by key, so that the order in which they finished is moot."""
         trials = sorted(trials, key=lambda trial: trial.key)
         choices = self.of if isinstance(self.of, list | tuple) else [self.of]
-        chosen = {trial.key: trial for choice in choices for trial in _resolve(choice, lab, trials)}
+        chosen = {trial.key: trial for choice in choices for trial in self._resolve(choice, lab, trials)}
         if not chosen:
             raise InputError(f"{self!r} has no finished trial to build on. Run `medalist model` first.")
         return list(chosen.values())
+
+    def _resolve(self, choice: Any, lab: "Lab", trials: list[Trial]) -> list[Trial]:
+        unasked = [trial for trial in trials if trial.kind in self.takes_unasked]
+        if choice is None:
+            return unasked
+        if isinstance(choice, Trial):
+            return [choice]
+        if isinstance(choice, Ensemble):
+            return [choice.build(lab, trials)]
+        if isinstance(choice, int):
+            if choice < 1:
+                raise InputError(f"`of={choice}` leaves an ensemble empty. Ask for at least one trial.")
+            return best_first(unasked, lab.competition)[:choice]
+        if isinstance(choice, str):
+            if named := [trial for trial in trials if choice in (trial.name, trial.key, trial.learner)]:
+                return named
+            names = [*sorted({trial.learner for trial in trials}), *(trial.name for trial in trials)]
+            raise unknown("finished trial or learner", choice, names)
+        return run_finished(lab, choice)
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,25 +127,6 @@ def recombine(
 def best_first(trials: Iterable[Trial], competition: Competition) -> list[Trial]:
     loss = competition.metric.loss
     return sorted(trials, key=lambda trial: (np.inf if trial.score is None else loss(trial.score), trial.key))
-
-
-def _resolve(choice: Any, lab: "Lab", trials: list[Trial]) -> list[Trial]:
-    if choice is None:
-        return trials
-    if isinstance(choice, Trial):
-        return [choice]
-    if isinstance(choice, Ensemble):
-        return [choice.build(lab, trials)]
-    if isinstance(choice, int):
-        if choice < 1:
-            raise InputError(f"`of={choice}` leaves an ensemble empty. Ask for at least one trial.")
-        return best_first(trials, lab.competition)[:choice]
-    if isinstance(choice, str):
-        if named := [trial for trial in trials if choice in (trial.name, trial.key, trial.learner)]:
-            return named
-        names = [*sorted({trial.learner for trial in trials}), *(trial.name for trial in trials)]
-        raise unknown("finished trial or learner", choice, names)
-    return run_finished(lab, choice)
 
 
 def run_finished(lab: "Lab", work: Any) -> list[Trial]:

@@ -16,7 +16,7 @@ def select(
     allowed = np.ones(len(library), bool) if allowed is None else allowed
     ranked = np.argsort(np.where(allowed, library.own_losses, np.inf), kind="stable")[: allowed.sum()]
     drawn = allowed & (np.random.default_rng(seed).random((bags, len(library))) < bag_share)
-    found = [even_weights(ranked[:1], len(library)), even_weights(ranked[:SORTED_START], len(library))]
+    found = [_even_weights(ranked[:1], len(library)), _even_weights(ranked[:SORTED_START], len(library))]
     for _ in range(library.loss.rounds):
         linear, gram = library.quadratic(found[-1])
         weights = climb(linear, gram, ranked, allowed[None], steps)[0]
@@ -27,7 +27,11 @@ def select(
     return min(found, key=library.mean_loss)
 
 
-def even_weights(chosen: np.ndarray, count: int) -> np.ndarray:
+def best_alone(library: Library) -> np.ndarray:
+    return _even_weights(library.own_losses.argmin()[None], len(library))
+
+
+def _even_weights(chosen: np.ndarray, count: int) -> np.ndarray:
     return np.bincount(chosen, minlength=count) / len(chosen)
 
 

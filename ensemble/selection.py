@@ -7,7 +7,7 @@ import numpy as np
 
 from medalist.competition.metrics import MAE, MAPE, R2, RMSE, RMSLE, Logloss, Mlogloss
 from medalist.ensemble.base import Combination, Weighing
-from medalist.ensemble.greedy import select
+from medalist.ensemble.greedy import best_alone, select
 from medalist.ensemble.library import Library, Truth
 from medalist.ensemble.polish import polish
 from medalist.model.trial import Trial
@@ -51,6 +51,14 @@ class Selection(Combination):
         library = library_of(lab, members)
         valid = held_back_blend(lab, members, library, lambda part: self.choose(part, lab.seed))
         return Weighing(self.choose(library, lab.seed), valid)
+
+
+class Best(Combination):
+    """The trial with the least loss. Unlike that trial's own, this one's score allows for the luck in being chosen."""
+
+    def weigh(self, lab: "Lab", members: Sequence[Trial]) -> Weighing:
+        library = library_of(lab, members)
+        return Weighing(best_alone(library), held_back_blend(lab, members, library, best_alone))
 
 
 def library_of(lab: "Lab", members: Sequence[Trial]) -> Library:

@@ -1,0 +1,60 @@
+"""Stacking: a learner on other trials' out-of-fold predictions."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from medalist.competition.competition import Competition
+from medalist.ensemble.base import Ensemble, best_first, run_finished
+from medalist.ensemble.selection import Best
+from medalist.feature.base import Feature
+from medalist.model.learners.light_gbm import LightGBM
+from medalist.model.learners.linear import Linear
+from medalist.model.model import Model, as_model
+from medalist.model.trial import Trial
+from medalist.model.tuners import Tuner
+
+if TYPE_CHECKING:
+    from medalist.model.lab import Lab
+
+SHORTLIST, SHORTLIST_COLUMNS = 10, 60
+
+
+class Stack(Ensemble):
+    """A stack among the members of another makes one more level."""
+
+    learner: Any = None
+    """A learner, a scikit-learn estimator, a `Model` or a tuner of one. The default is `Linear()`."""
+    features: str | Sequence[Feature] | None = ()
+    """What the learner sees beside the predictions: nothing, a feature set such as "default", or features."""
+
+    # Otherwise each rerun would stack on the last one's stacker.
+    takes_unasked: ClassVar[tuple[str, ...]] = ("model", "imported")
+
+    def build(self, lab: "Lab", trials: Sequence[Trial]) -> Trial:
+        inputs = [member.key for member in self.members(lab, trials)]
+
+        def stacked(learner: Any) -> Model:
+            model = as_model(Linear() if learner is None else learner)
+            return model.replace(inputs=inputs, features=self.features if model.features is None else model.features)
+
+        if isinstance(self.learner, Tuner):
+            return Best().build(lab, run_finished(lab, self.learner.replace(model=stacked(self.learner.model))))
+        return run_finished(lab, stacked(self.learner))[0]
+
+
+def default_stackers(trials: Sequence[Trial], competition: Competition) -> list[Model]:
+    """A linear stacker and a LightGBM with the features, over each learner's best trial, then its second best..."""
+    ranked = best_first((trial for trial in trials if trial.kind in Stack.takes_unasked), competition)
+    seen: Counter[str] = Counter()
+    places = {}
+    for trial in ranked:
+        places[trial.key] = seen[trial.learner]
+        seen[trial.learner] += 1
+    count = min(SHORTLIST, max(3, SHORTLIST_COLUMNS // competition.task.width))
+    inputs = sorted(sorted(places, key=places.__getitem__)[:count])
+    if len(inputs) < 2:
+        return []
+    # The predictions hold nearly all the signal, so what is left calls for small, well-filled trees.
+    trees = LightGBM(num_leaves=12, min_child_samples=60, colsample_bytree=0.6, reg_lambda=10.0, extra_trees=True)
+    return [Model(Linear(), features=(), inputs=inputs), Model(trees, inputs=inputs)]
