@@ -12,7 +12,6 @@ TableScore: TypeAlias = Callable[[np.ndarray], np.ndarray]
 """Scores a stack of confusion tables; higher is better."""
 
 BINS = 200
-BANDWIDTH = 1.0
 SWEEPS = 8
 
 
@@ -38,15 +37,15 @@ def fit_cuts(
     edges = low + step * (np.arange(BINS + 1) - 0.5)
     bins = np.rint((values - low) / step).clip(0, BINS - 1)
     counts = confusion(truth, bins, (len(plain) + 1, BINS), weights)
-    rows = effective_rows(len(truth), weights)
+    rows = _effective_rows(len(truth), weights)
 
-    blurred = _running_totals(_blur(counts, BANDWIDTH * rows**-0.2 * spread / step))
+    blurred = _running_totals(_blur(counts, rows**-0.2 * spread / step))
     found = _climb(blurred, _matching_shares(blurred), score)
 
     below = _running_totals(counts)
     usual = np.rint((plain - edges[0]) / step).clip(0, BINS).astype(np.intp)
     new, old = score(_tables(below, np.stack([found, usual])))
-    changed = np.abs(below[:, found] - below[:, usual]).sum() / max(counts.sum(), 1e-300)
+    changed = np.abs(below[:, found] - below[:, usual]).sum() / counts.sum()
     needed = 2 * np.sqrt(changed / rows) if wary else 0.0
     return edges[found] if new - old > needed else plain
 
@@ -63,7 +62,7 @@ def fit_temperature(truth: np.ndarray, chances: np.ndarray, weights: Weights) ->
     logits = logits.astype(np.float32)
     lowered = logits - logits.max(axis=0)
     share = np.ones(len(truth)) if weights is None else weights
-    share = share * effective_rows(len(truth), weights) / max(share.sum(), 1e-300)
+    share = share * _effective_rows(len(truth), weights) / share.sum()
 
     power, curvature = 1.0, 0.0
     for _ in range(12):
@@ -82,9 +81,9 @@ def fit_temperature(truth: np.ndarray, chances: np.ndarray, weights: Weights) ->
     return 1 / (1 + (power - 1) * evidence / (evidence + 2))
 
 
-def effective_rows(rows: int, weights: Weights) -> float:
+def _effective_rows(rows: int, weights: Weights) -> float:
     """How many equally weighted rows would carry as much information."""
-    if weights is None or not weights.any():
+    if weights is None:
         return rows
     return float(weights.sum() ** 2 / np.square(weights).sum())
 

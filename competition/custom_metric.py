@@ -116,7 +116,7 @@ def _gains(function: Callable[..., float], takes: Takes) -> dict[TaskKind, float
     if takes == "values" and "regression" not in gains:
         return {}
     if takes == "labels" and "ordinal" in gains and _minds_distance(function):
-        return {"ordinal": gains["ordinal"]} | gains
+        return {"ordinal": gains["ordinal"], **gains}
     return gains
 
 
@@ -128,7 +128,8 @@ def _examples(takes: Takes, kind: TaskKind) -> tuple[np.ndarray, np.ndarray, np.
     if takes == "labels":
         return truth, truth, wrong
     if kind == "multiclass":
-        return truth, *(np.eye(classes)[guess] * 0.8 + 0.2 / classes for guess in (truth, wrong))
+        chances = 0.8 * np.eye(classes) + 0.2 / classes
+        return truth, chances[truth], chances[wrong]
     if kind == "binary":
         return truth, 0.1 + 0.8 * truth, 0.1 + 0.8 * wrong
     return 2.3 + 1.7 * truth, 2.31 + 1.7 * truth, 2.31 + 1.7 * wrong

@@ -45,7 +45,7 @@ class Metric(Spec):
 
     def score(self, task: Task, labels: np.ndarray, decoded: np.ndarray, weights: Weights = None) -> float:
         """The mean over the targets; NaN where undefined."""
-        if not len(labels) or not np.isfinite(decoded).all():
+        if _is_empty(labels, weights) or not np.isfinite(decoded).all():
             return np.nan
         if task.kind == "ordinal" and self.takes == "values":
             labels = class_numbers(task)[labels.astype(np.intp)]
@@ -56,10 +56,10 @@ class Metric(Spec):
     def fit_decoder(self, task: Task, labels: np.ndarray, predictions: np.ndarray, weights: Weights = None) -> Decoder:
         """Given no rows, it is the plain decoder: 0.5, rounding, or the likeliest class."""
         if self.takes == "labels":
-            if not len(labels):
+            if _is_empty(labels, weights):
                 return _plain_labels(task)
             return self._fit_labels(task, labels, predictions, weights)
-        if self.takes == "probabilities" and len(labels):
+        if self.takes == "probabilities" and not _is_empty(labels, weights):
             return Temperature([fit_temperature(*pair, weights) for pair in _per_target(labels, predictions)])
         if task.kind == "ordinal" and self.takes == "values":
             return ClassUnits(class_numbers(task).tolist())
@@ -146,6 +146,10 @@ def class_numbers(task: Task) -> np.ndarray:
         return np.array(task.classes, dtype=np.float64)
     except ValueError:
         return np.arange(len(task.classes), dtype=np.float64)
+
+
+def _is_empty(labels: np.ndarray, weights: Weights) -> bool:
+    return not len(labels) or (weights is not None and not weights.any())
 
 
 def _per_target(labels: np.ndarray, guesses: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -106,7 +106,7 @@ class Gini(Metric):
 
 class Logloss(Metric):
     takes = "probabilities"
-    tasks = ("binary", "multiclass")
+    tasks: ClassVar[tuple[TaskKind, ...]] = ("binary", "multiclass")
 
     def measure(self, truth: np.ndarray, guess: np.ndarray, weights: Weights) -> float:
         if guess.ndim == 1:
@@ -151,7 +151,8 @@ class F1(TableMetric):
     tasks = ("binary", "multiclass")
 
     def score(self, task: Task, labels: np.ndarray, decoded: np.ndarray, weights: Weights = None) -> float:
-        return (super() if task.kind == "binary" else MacroF1()).score(task, labels, decoded, weights)
+        score = super().score if task.kind == "binary" else MacroF1().score
+        return score(task, labels, decoded, weights)
 
     def of_tables(self, tables: np.ndarray) -> np.ndarray:
         right, true, guessed = margins(tables)
@@ -160,7 +161,7 @@ class F1(TableMetric):
 
 class MCC(TableMetric):
     def of_tables(self, tables: np.ndarray) -> np.ndarray:
-        right, true, guessed = margins(tables / np.maximum(tables.sum(axis=(-2, -1), keepdims=True), 1e-300))
+        right, true, guessed = margins(tables / tables.sum(axis=(-2, -1), keepdims=True))
         spread = (1 - np.square(true).sum(axis=-1)) * (1 - np.square(guessed).sum(axis=-1))
         agreement = right.sum(axis=-1) - (true * guessed).sum(axis=-1)
         return ratio(agreement, np.sqrt(spread * (spread > 1e-14)), 0.0)
@@ -213,8 +214,8 @@ def resolve_metric(given: str | Metric | Callable[..., Any]) -> Metric:
     """A metric from its name, a function of (truth, guess) or a scikit-learn scorer."""
     if isinstance(given, Metric):
         return given
-    if isinstance(given, type) and issubclass(given, Metric):
-        return given()
+    if isinstance(given, type):
+        raise InputError(f"The metric {given.__name__} is a class. Write {given.__name__}(...).")
     if callable(given):
         return CustomMetric.from_scorer(given) if hasattr(given, "_score_func") else CustomMetric(given)
     name = re.sub(r"[\s-]+", "_", str(given).strip().lower())

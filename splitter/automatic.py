@@ -14,6 +14,7 @@ Choice = tuple[Splitter, str]
 
 _FEWEST_TIMES = 4
 _FEWEST_BLOCKS = 40
+_FEWEST_UNSEEN_GROUPS = 10
 
 
 class Automatic(Splitter):
@@ -41,10 +42,8 @@ def _by_time(competition: Competition) -> Choice | None:
     steps, wait = np.diff(past), np.nanmin(test) - past[-1]
     gap = min(wait - np.median(steps), (past[-1] - past[0]) / 6) if wait > 1.25 * np.quantile(steps, 0.99) else 0.0
     horizon, gap = spell(horizon_like_test(past, test, gap), dated), spell(gap, dated)
-    return (
-        TimeWindows(name, horizon=horizon, gap=gap),
-        f"Time windows on {name}, horizon {horizon}, gap {gap}: {shares[name]:.0%} of test rows follow the training rows.",
-    )
+    reason = f"Time windows on {name}, horizon {horizon}, gap {gap}: {shares[name]:.0%} of test rows follow training."
+    return TimeWindows(name, horizon=horizon, gap=gap), reason
 
 
 def _share_later(competition: Competition, name: str) -> float:
@@ -67,12 +66,17 @@ def _counts_periods(competition: Competition, name: str) -> bool:
 
 def _by_groups(competition: Competition) -> Choice | None:
     overlaps = train_test_overlaps(competition)
-    if apart := [overlap for overlap in overlaps if overlap.is_held_apart]:
+    if apart := [overlap for overlap in overlaps if overlap.is_held_apart and _can_be_imitated(overlap)]:
         return _held_apart(competition, max(apart, key=lambda overlap: overlap.excess))
     if even := [overlap for overlap in overlaps if overlap.is_stratified]:
         name = max(even, key=lambda overlap: overlap.groups).name
         return SameGroups(name), f"The same {name} groups on both sides: train and test share each one evenly."
     return None
+
+
+def _can_be_imitated(overlap: Overlap) -> bool:
+    """A new level among a handful cannot be: every fold needs some unseen groups of its own."""
+    return overlap.is_whole or overlap.unseen * overlap.groups >= _FEWEST_UNSEEN_GROUPS
 
 
 def _held_apart(competition: Competition, overlap: Overlap) -> Choice:

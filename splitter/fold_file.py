@@ -9,12 +9,11 @@ import pandas as pd
 
 from medalist.competition.competition import Competition
 from medalist.runtime.errors import InputError
-from medalist.runtime.keys import content_key
 from medalist.runtime.spec import describe
 from medalist.splitter.automatic import Automatic
 from medalist.splitter.base import check_roles, resolve_splitter
 from medalist.splitter.columns import is_date, to_span
-from medalist.splitter.dealing import row_tickets
+from medalist.splitter.dealing import key_by_id, row_tickets
 from medalist.splitter.fold_table import FoldTable, damaged
 from medalist.splitter.folds import FoldKind, Folds
 from medalist.splitter.overlap import describe_kind, observed_kind
@@ -38,12 +37,13 @@ def settle_folds(
     if adopt is not None:
         if read_folds(adopt, competition).key_by_id != folds.key_by_id:
             raise InputError(f"{adopt} has other folds than {path}, which is in use. To adopt them, {afresh}")
-    elif describe(splitter) not in (describe(Automatic()), origin["splitter"]):
-        if splitter.split(competition, origin["seed"]).key != folds.key:
-            raise InputError(
-                f"The splitter {splitter!r} does not give the folds in {path} ({folds.reason.rstrip('.')}). "
-                f"Unset it to keep them. To change them, {afresh}"
-            )
+        return folds
+    is_new = describe(splitter) not in (describe(Automatic()), origin["splitter"])
+    if is_new and splitter.split(competition, origin["seed"]).key != folds.key:
+        raise InputError(
+            f"The splitter {splitter!r} does not give the folds in {path} ({folds.reason.rstrip('.')}). "
+            f"Unset it to keep them. To change them, {afresh}"
+        )
     return folds
 
 
@@ -109,9 +109,10 @@ def _read(
 
 
 def _kind(stored: dict[str, Any], competition: Competition) -> FoldKind:
-    kind = FoldKind(**stored | {"group": tuple(stored["group"])})
+    kind = FoldKind(**stored)
     dated = kind.time is not None and is_date(competition, kind.time)
-    return replace(kind, gap=to_span(stored["gap"], dated), horizon=to_span(stored["horizon"], dated))
+    gap, horizon = (to_span(length, dated) for length in kind.lengths())
+    return replace(kind, group=tuple(kind.group), gap=gap, horizon=horizon)
 
 
 def _labels_key(competition: Competition, tickets: np.ndarray) -> str:
@@ -121,7 +122,6 @@ def _labels_key(competition: Competition, tickets: np.ndarray) -> str:
         spelt = pd.Series(task.classes)
         numbers = pd.to_numeric(spelt, errors="coerce").fillna(spelt.rank())
         labels = numbers.to_numpy(np.float64)[labels.astype(np.intp)]
-    order = np.argsort(tickets)
     # Seven digits are enough, and CSV parsers disagree about the last one.
-    fraction, exponent = np.frexp(labels[order][:, np.argsort(task.targets)] + 0.0)
-    return content_key(tickets[order], np.ldexp(fraction.astype(np.float32).astype(np.float64), exponent))
+    fraction, exponent = np.frexp(labels[:, np.argsort(task.targets)] + 0.0)
+    return key_by_id(tickets, np.ldexp(fraction.astype(np.float32).astype(np.float64), exponent))

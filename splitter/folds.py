@@ -10,7 +10,15 @@ import pandas as pd
 from medalist.competition.competition import Competition
 from medalist.runtime.keys import content_key
 from medalist.splitter.columns import groups_of, times_of
-from medalist.splitter.dealing import deal_groups, deal_rows, evenly_chosen, redraw, row_tickets, shuffled_groups
+from medalist.splitter.dealing import (
+    deal_groups,
+    deal_rows,
+    evenly_chosen,
+    key_by_id,
+    redraw,
+    row_tickets,
+    shuffled_groups,
+)
 from medalist.splitter.timeline import moments_of, step_back, time_parts
 
 FULL = -1
@@ -81,8 +89,7 @@ class Folds:
     @cached_property
     def key_by_id(self) -> str:
         """Covers each id's roles, whatever the order of the rows."""
-        order = np.argsort(self.tickets)
-        return content_key(self.tickets[order], self.roles[:, order])
+        return key_by_id(self.tickets, self.roles.T)
 
     def __content__(self) -> str:
         return self.key

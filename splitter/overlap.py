@@ -39,7 +39,7 @@ class Overlap:
         expected = sizes[sizes > 0] * share
         return cls(
             name,
-            groups=np.count_nonzero(in_known),
+            groups=int(np.count_nonzero(in_known)),
             unseen=float(in_new[in_known == 0].sum() / len(new)),
             by_chance=float((sizes * all_new).sum() / len(new)),
             noise=float(np.sqrt((sizes**2.0 * all_new * (1 - all_new))[sizes > 1].sum()) / len(new)),

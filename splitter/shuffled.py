@@ -60,7 +60,7 @@ class KFold(Splitter):
 
 
 class Stratified(KFold):
-    """Every fold has the same mix of the columns `by`, and within that of the target, binned if continuous."""
+    """Every fold has the same mix of the target, or else of the columns `by`. Continuous values are binned."""
 
     by: Names = ()
 
@@ -125,13 +125,13 @@ class PartialOverlap(KFold):
 
 
 def _strata(competition: Competition, by: Names, tickets: np.ndarray) -> list[np.ndarray]:
+    """The target is never added to `by`: balancing it within small groups lets a group's mean give away its rows."""
     strata = []
-    for name in as_names(by):
+    for name in as_names(by) or competition.task.targets[:1]:
         if name in competition.task.targets:
-            continue
-        values = column(competition, name).iloc[: competition.n_train]
-        if values.dtype.kind == "f" and (values % 1 > 0).any():
+            strata.append(target_strata(competition))
+        elif (values := column(competition, name)[: competition.n_train]).dtype.kind == "f" and (values % 1 > 0).any():
             strata.append(quantile_bins(values.to_numpy()))
         else:
             strata.append(shuffled_groups(tickets, groups_of(competition, name)))
-    return [*strata, target_strata(competition)]
+    return strata
