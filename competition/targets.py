@@ -1,0 +1,86 @@
+"""Which columns are to be predicted."""
+
+from collections.abc import Sequence
+from os.path import commonprefix
+
+import numpy as np
+
+from medalist.competition.numbers import is_blank
+from medalist.competition.source import Source
+from medalist.competition.table import UNNAMED, Table, listed, loose
+from medalist.competition.values import plain_names
+from medalist.runtime.errors import InputError
+
+
+def find_targets(
+    train: Table, test: Table, outputs: Sequence[str], spoken_for: Sequence[str], source: Source
+) -> tuple[list[str], str]:
+    """The targets and the reason. `outputs` are the sample submission's columns other than the id."""
+    if source.target is not None:
+        names = [source.target] if isinstance(source.target, str) else source.target
+        return list(dict.fromkeys(train.find(name) for name in names)), "as set"
+    if outputs and all(name in train for name in outputs):
+        return list(outputs), "the sample submission asks for it"
+    candidates = [
+        name
+        for name in train.columns
+        if name not in spoken_for
+        and not name.startswith(UNNAMED)
+        and is_absent(test, name)
+        and not is_absent(train, name)
+    ]
+    if not candidates:
+        raise InputError(
+            f"{test.name} has every column of {train.name}, so none stands out as the target. Set --target."
+        )
+    if len(candidates) == 1:
+        return candidates, "the only column that the test file lacks"
+    if len(outputs) > 1:
+        if len(outputs) == len(candidates) and (positions := match_columns(outputs, candidates)) is not None:
+            return [candidates[at] for at in positions], "the sample submission has a column for each"
+        classed = [name for name in candidates if _has_classes(train, name, outputs)]
+        if len(classed) == 1:
+            return classed, "the sample submission has a column for each of its classes"
+    if len(outputs) == 1 and len(candidates) > 2 and is_one_hot(train, candidates):
+        return candidates, "the test file lacks them, and each row has a 1 in just one"
+    raise InputError(
+        f"Which is the target: {listed(candidates, 20)}? {test.name} lacks each of them. "
+        "Set --target, or `target=[...]` for several."
+    )
+
+
+def match_columns(outputs: Sequence[str], names: Sequence[str]) -> list[int] | None:
+    """For each of the sample's columns, the class or target that it stands for: `predict_2` stands for `2`."""
+    before, after = len(commonprefix(list(outputs))), len(commonprefix([name[::-1] for name in outputs]))
+    for spell in (str, _plain):
+        positions = {spell(name): at for at, name in enumerate(names)}
+        for start, end in ((start, end) for start in range(before + 1) for end in range(after + 1)):
+            found = [positions.get(spell(name[start : len(name) - end]), -1) for name in outputs]
+            if set(found) >= set(range(len(names))) and len(found) - found.count(-1) == len(names):
+                return found
+    return None
+
+
+def is_absent(table: Table, column: str) -> bool:
+    if column not in table:
+        return True
+    cells = table.columns[column]
+    first = cells[0].as_py()
+    if isinstance(first, float) or (first is not None and first[-1].isdigit()):
+        return False
+    return bool(is_blank(table.strings(column).drop_duplicates()).all())
+
+
+def is_one_hot(table: Table, columns: Sequence[str]) -> bool:
+    cells = np.column_stack([plain_names(table.strings(name)).str.lower().fillna("") for name in columns])
+    ones = np.isin(cells, ["1", "true"])
+    return bool((ones | np.isin(cells, ["0", "false"])).all() and (ones.sum(axis=1) == 1).all())
+
+
+def _has_classes(train: Table, column: str, outputs: Sequence[str]) -> bool:
+    classes = train.strings(column).dropna().unique()
+    return 1 < len(classes) <= len(outputs) and match_columns(outputs, list(classes)) is not None
+
+
+def _plain(name: str) -> str:
+    return loose(name.removesuffix(".0")) if not name.startswith("-") else name.removesuffix(".0")
