@@ -13,6 +13,7 @@ from .coordinates import Rotations as Rotations
 from .data import Data as Data
 from .data import Labels as Labels
 from .dates import DateParts as DateParts
+from .embeddings import EntityEmbedding as EntityEmbedding
 from .groups import GroupStatistics as GroupStatistics
 from .lags import Lags as Lags
 from .linear_output import LinearOutput as LinearOutput
@@ -35,6 +36,9 @@ from .tables import Join as Join
 from .target import TargetEncoding as TargetEncoding
 from .text_cleaning import CleanText as CleanText
 from .text_counts import TextCounts as TextCounts
+from .text_crosses import Cooccurrence as Cooccurrence
+from .text_crosses import QueryTerms as QueryTerms
+from .text_crosses import WordMatches as WordMatches
 from .text_distance import CharacterOverlap as CharacterOverlap
 from .text_distance import CompressionDistance as CompressionDistance
 from .text_distance import EditDistance as EditDistance
@@ -47,6 +51,5 @@ from .text_pretrained import EmbeddingSimilarity as EmbeddingSimilarity
 from .text_pretrained import SentenceEmbedding as SentenceEmbedding
 from .text_query import QueryConsensus as QueryConsensus
 from .text_spelling import Spelling as Spelling
-from .text_tfidf import Cooccurrence as Cooccurrence
-from .text_tfidf import QueryTerms as QueryTerms
 from .text_tfidf import Tfidf as Tfidf
+from .text_word_vectors import WordVectors as WordVectors

@@ -10,21 +10,31 @@ from medalist.feature.base import Feature, SupervisedFeature
 from medalist.feature.data import Data, Labels
 from medalist.feature.survey import Survey
 from medalist.feature.svd import block_names, side_by_side
+from medalist.feature.text_crosses import WordMatches
 from medalist.feature.text_roles import prose, searches
-from medalist.feature.text_tfidf import Cooccurrence, prose_blocks, search_blocks
+from medalist.feature.text_tfidf import Tfidf, prose_blocks, search_blocks
 from medalist.feature.text_tokens import named
+from medalist.feature.text_vectors import row_extremes, row_sums, with_values
+from medalist.runtime.errors import InputError
 
 _MOST_OUTPUTS = 30
+_RIDGE_BUDGET = 50_000_000
+"""Characters times outputs, since each output is a fit of its own."""
 
 
 class LinearOutput(SupervisedFeature):
-    """Out-of-fold ridge regression on sparse blocks: one column for each target, or for each of several classes."""
+    """Out-of-fold ridge regression on sparse blocks, for each target or each of several classes.
+
+    Beside each score is its `evidence`, the sum of the terms' sizes, which tells mixed from neutral.
+    """
 
     forms = ("trees", "scaled")
 
     blocks: Feature | Sequence[Feature]
-    alpha: float = 2.0
-    steps: int = 8
+    alpha: float = 1.0
+    emphasis: float = 0.5
+    """Each column is scaled by the size of its naive Bayes log ratio to this power. Zero is plain ridge."""
+    steps: int = 10
     """Of conjugate gradients. A few come close, and stopping early only regularises."""
 
     @property
@@ -33,49 +43,84 @@ class LinearOutput(SupervisedFeature):
 
     def compute(self, known: Data, labels: Labels, wanted: Data) -> pd.DataFrame:  # type: ignore[override]
         whole = known.once("matrix", lambda data: side_by_side(data, self.blocks))
-        matrix, weights = whole[known.positions], _weights(labels)
-        mean = np.average(labels.matrix, axis=0, weights=weights)
-        outputs = [_ridge(matrix, column, weights, self.alpha, self.steps) for column in (labels.matrix - mean).T]
-        scores = whole[wanted.positions] @ np.column_stack(outputs) + mean
-        return named(self.name, dict(zip(labels.task.prediction_names, scores.T, strict=True)))
+        matrix, asked, weights = whole[known.positions], whole[wanted.positions], _weights(labels)
+        scales = np.ones((labels.task.width, 1), np.float32)
+        if self.emphasis:
+            scales = _log_ratio_sizes(matrix, _members(labels), weights).T ** self.emphasis
+        columns = {}
+        for name, target, scale in zip(labels.task.prediction_names, labels.matrix.T, scales, strict=True):
+            mean = np.average(target, weights=weights)
+            coefficients = self._ridge(matrix, scale, target - mean, weights)
+            columns |= {name: asked @ coefficients + mean, f"{name} evidence": asked @ np.abs(coefficients)}
+        return named(self.name, columns)
+
+    def _ridge(
+        self, matrix: sparse.csr_matrix, scale: np.ndarray, target: np.ndarray, weights: np.ndarray
+    ) -> np.ndarray:
+        """Coefficients by conjugate gradients on the normal equations of the scaled columns."""
+        unit = np.abs(target).max() or 1.0  # Single precision would overflow on the squares of a huge target.
+        solution = np.zeros(matrix.shape[1], np.float32)
+        residual = scale * (matrix.T @ (weights * target / unit).astype(np.float32))
+        direction, size = residual.copy(), residual @ residual
+        for _ in range(self.steps):
+            if size < 1e-12:
+                break
+            product = scale * (matrix.T @ (weights * (matrix @ (scale * direction)))) + self.alpha * direction
+            step = size / (direction @ product)
+            solution += step * direction
+            residual -= step * product
+            size, before = residual @ residual, size
+            direction = residual + size / before * direction
+        return scale * solution * float(unit)
 
     @classmethod
     def suggest(cls, survey: Survey) -> list[Feature]:
-        if survey.task.width > _MOST_OUTPUTS:
+        if (width := survey.task.width) > _MOST_OUTPUTS:
             return []
-        alone = [cls(prose_blocks(text)[0]) for text in prose(survey)]
-        crossed = [cls([*search_blocks(pair), Cooccurrence(pair.query, pair.text)]) for pair in searches(survey)]
-        return [*alone, *crossed]
+        features: list[Feature] = []
+        for text in prose(survey):
+            main, *characters = prose_blocks(text)
+            features += [cls(main)] if text.volume * width < 5 * _RIDGE_BUDGET else []
+            if text.volume * width < _RIDGE_BUDGET / 5:
+                features += map(cls, [*characters, Tfidf(text.style, ngrams=(1, 1))])
+        for pair in searches(survey):
+            features.append(cls([*search_blocks(pair), WordMatches(pair.query, pair.text)], alpha=2.0, emphasis=0))
+        return features
 
 
 class NaiveBayes(SupervisedFeature):
-    """Out-of-fold log odds of multinomial naive Bayes on sparse blocks with no negative values."""
+    """Out-of-fold log odds of multinomial naive Bayes on sparse blocks, and of a row's most telling terms.
+
+    A target that is a number counts as two classes, above and below its mean.
+    """
 
     forms = ("trees", "scaled")
 
     blocks: Feature | Sequence[Feature]
-    smoothing: float = 0.05
+    smoothing: float = 0.1
 
     @property
     def name(self) -> str:
         return f"NaiveBayes {block_names(self.blocks)}"
 
     def compute(self, known: Data, labels: Labels, wanted: Data) -> pd.DataFrame:  # type: ignore[override]
-        whole = known.once("matrix", lambda data: side_by_side(data, self.blocks))
-        members = labels.matrix if labels.task.predicts_probabilities else labels.matrix > labels.matrix.mean(axis=0)
-        weights = _weights(labels)[:, None]
-        spread = np.zeros((whole.shape[0], members.shape[1] + 1), np.float32)
-        spread[known.positions] = np.hstack([members * weights, weights])
-        totals = whole.T @ spread
-        inside, outside = totals[:, :-1], np.maximum(totals[:, -1:] - totals[:, :-1], 0)
-        evidence = self._log_shares(inside)
-        if labels.task.kind == "multiclass":
-            evidence -= evidence.mean(axis=1, keepdims=True)
-        else:
-            evidence -= self._log_shares(outside)
-        evidence[totals[:, -1] == 0] = 0
-        scores = whole[wanted.positions] @ evidence
-        return named(self.name, dict(zip(labels.task.prediction_names, scores.T, strict=True)))
+        whole = known.once("matrix", self._read)
+        inside, outside = _totals(whole[known.positions], _members(labels), _weights(labels))
+        odds = self._log_shares(inside)
+        odds -= odds.mean(axis=1, keepdims=True) if labels.task.kind == "multiclass" else self._log_shares(outside)
+        odds[inside + outside == 0] = 0
+        asked, columns = whole[wanted.positions], {}
+        for name, terms in zip(labels.task.prediction_names, odds.T, strict=True):
+            each = terms[asked.indices]
+            columns[name] = row_sums(with_values(asked, asked.data * each))
+            columns[f"{name} most against"], columns[f"{name} most for"] = row_extremes(with_values(asked, each))
+        return named(self.name, columns)
+
+    def _read(self, data: Data) -> sparse.csr_matrix:
+        matrix = side_by_side(data, self.blocks)
+        if matrix.data.min(initial=0) < 0 or self.smoothing <= 0:
+            raise InputError("naive Bayes needs smoothing above zero and no negative values. Or use LinearOutput.")
+        return matrix
 
     def _log_shares(self, totals: np.ndarray) -> np.ndarray:
         smoothed = totals + self.smoothing
@@ -93,18 +138,19 @@ def _weights(labels: Labels) -> np.ndarray:
     return (weights / weights.mean()).astype(np.float32)
 
 
-def _ridge(matrix: sparse.csr_matrix, target: np.ndarray, weights: np.ndarray, alpha: float, steps: int) -> np.ndarray:
-    """Coefficients by conjugate gradients on the normal equations."""
-    coefficients = np.zeros(matrix.shape[1], np.float32)
-    residual = matrix.T @ (weights * target).astype(np.float32)
-    direction, size = residual.copy(), residual @ residual
-    for _ in range(steps):
-        if size < 1e-20:
-            break
-        product = matrix.T @ (weights * (matrix @ direction)) + alpha * direction
-        step = size / (direction @ product)
-        coefficients += step * direction
-        residual -= step * product
-        size, before = residual @ residual, size
-        direction = residual + size / before * direction
-    return coefficients
+def _members(labels: Labels) -> np.ndarray:
+    """Whether each known row is in each class, or has a target above the mean."""
+    return labels.matrix > (0.5 if labels.task.predicts_probabilities else labels.matrix.mean(axis=0))
+
+
+def _totals(matrix: sparse.csr_matrix, members: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's sum over the rows inside each class, and over those outside it."""
+    totals = matrix.T @ np.column_stack([members * weights[:, None], weights])
+    return totals[:, :-1], np.maximum(totals[:, -1:] - totals[:, :-1], 0)
+
+
+def _log_ratio_sizes(matrix: sparse.csr_matrix, members: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """How much more or less often each column occurs inside each class than outside, with two rows' smoothing."""
+    inside, outside = _totals(with_values(matrix, np.ones_like(matrix.data)), members, weights)
+    share = (weights @ members + 0.5) / (len(weights) + 1)
+    return np.abs(np.log((inside / share + 2) / (outside / (1 - share) + 2)))

@@ -4,16 +4,14 @@ import html
 import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
-from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from medalist.feature.base import Column, Feature
 from medalist.feature.data import Data
-from medalist.feature.text_tokens import Tokens, as_column, read_texts, source, strings, tokenise
+from medalist.feature.text_tokens import CleanedText, Tokens, as_column, read_texts, strings, tokenise
 from medalist.runtime.errors import unknown
 
 _MARKUP = r"(?is)<script\b.*?</script>|<style\b.*?</style>|<!--.*?-->|</?[a-z][^<>]*>"
@@ -36,12 +34,9 @@ _AFTER_NUMBER = {"in": "inch", '"': "inch", "”": "inch", "'": "ft", "’": "ft
 }
 
 
-class CleanText(Feature):
+class CleanText(CleanedText):
     """A column as words with one space between them. The steps run in the order of the arguments."""
 
-    default: ClassVar[bool] = False
-
-    column: Column
     html: bool = True
     """Remove tags, scripts and styles, and decode entities."""
     lower: bool = True
@@ -55,10 +50,6 @@ class CleanText(Feature):
     """Words to drop. True is a short English and Chinese list."""
     stem: str | None = "english"
     """The language of nltk's Snowball stemmer."""
-
-    @property
-    def name(self) -> str:
-        return f"CleanText {source(self.column)}"
 
     def compute(self, data: Data) -> pd.Series:
         texts, rows = read_texts(data, self.column)

@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 from medalist.feature.base import Column, Feature
 from medalist.feature.data import Data
 from medalist.feature.survey import Survey
+from medalist.feature.text_roles import texts
 from medalist.feature.text_tokens import Tokens, named, read_texts, source
 from medalist.feature.text_vectors import count_ngrams, ratio
 
@@ -23,8 +24,8 @@ class TextCounts(Feature):
     column: Column
 
     def compute(self, data: Data) -> pd.DataFrame:
-        texts, rows = read_texts(data, self.column)
-        words, characters = Tokens.split(texts), pc.utf8_length(texts).to_numpy()
+        distinct, rows = read_texts(data, self.column)
+        words, characters = Tokens.split(distinct), pc.utf8_length(distinct).to_numpy()
         columns = {
             "characters": characters,
             "words": words.lengths,
@@ -38,4 +39,4 @@ class TextCounts(Feature):
 
     @classmethod
     def suggest(cls, survey: Survey) -> list[Feature]:
-        return [cls(name) for name in survey.columns("text")]
+        return [cls(text.column) for text in texts(survey)]

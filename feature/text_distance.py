@@ -11,7 +11,6 @@ from medalist.feature.base import Column, Feature
 from medalist.feature.data import Data
 from medalist.feature.survey import Survey
 from medalist.feature.text_roles import pairs
-from medalist.feature.text_tfidf import CHARACTER_BUDGET
 from medalist.feature.text_tokens import Tokens, named_pair, read_texts, read_tokens
 from medalist.feature.text_vectors import count_ngrams, dense_cosines, drop_rare, latent, ratio, row_dots, tfidf
 
@@ -66,7 +65,7 @@ class CharacterOverlap(Feature):
 
     @classmethod
     def suggest(cls, survey: Survey) -> list[Feature]:
-        return [cls(p.query, p.text) for p in pairs(survey) if p.is_main and p.long.volume < 5 * CHARACTER_BUDGET]
+        return [cls(p.query, p.text) for p in pairs(survey) if p.is_main and p.long.volume < 50_000_000]
 
 
 class LatentCosine(Feature):

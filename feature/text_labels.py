@@ -8,8 +8,8 @@ import pandas as pd
 from medalist.feature.base import Column, Feature, SupervisedFeature
 from medalist.feature.data import Data, Labels
 from medalist.feature.survey import Survey
+from medalist.feature.text_crosses import query_terms
 from medalist.feature.text_roles import searches
-from medalist.feature.text_tfidf import QueryTerms
 from medalist.feature.text_tokens import named, named_pair, read_texts, read_tokens
 from medalist.feature.text_vectors import count_cells, count_ngrams, idf, ratio, row_dots, row_sums, with_values
 
@@ -57,13 +57,13 @@ class LabelSimilarity(SupervisedFeature):
     def suggest(cls, survey: Survey) -> list[Feature]:
         if survey.task.width > _MOST_LEVELS:
             return []
-        return [cls(pair.query, QueryTerms(pair.query, pair.text)) for pair in searches(survey)]
+        return [cls(terms.query, terms) for terms in query_terms(survey)]
 
 
 class QueryExpansion(SupervisedFeature):
     """How much of an expanded query the text has: the `size` words most typical of the query's best known texts."""
 
-    default: ClassVar[bool] = True
+    default: ClassVar[bool] = False
 
     query: Column
     text: Column

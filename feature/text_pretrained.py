@@ -46,7 +46,7 @@ class SentenceEmbedding(Feature):
 
     @classmethod
     def suggest(cls, survey: Survey) -> list[Feature]:
-        return [cls(text.name) for text in prose(survey)]
+        return [cls(text.column) for text in prose(survey)]
 
 
 class EmbeddingSimilarity(Feature):
@@ -75,4 +75,4 @@ class EmbeddingSimilarity(Feature):
     @classmethod
     def suggest(cls, survey: Survey) -> list[Feature]:
         main = [pair for pair in pairs(survey) if pair.is_main]
-        return [cls(SentenceEmbedding(pair.short.name), SentenceEmbedding(pair.long.name)) for pair in main]
+        return [cls(SentenceEmbedding(pair.short.column), SentenceEmbedding(pair.long.column)) for pair in main]

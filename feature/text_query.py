@@ -7,9 +7,9 @@ from scipy import sparse
 from medalist.feature.base import Column, Feature
 from medalist.feature.data import Data
 from medalist.feature.survey import Survey
+from medalist.feature.text_crosses import QueryTerms
 from medalist.feature.text_overlap import locate
 from medalist.feature.text_roles import searches
-from medalist.feature.text_tfidf import QueryTerms
 from medalist.feature.text_tokens import named_pair, read_tokens
 from medalist.feature.text_vectors import ratio, row_sums
 

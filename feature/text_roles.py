@@ -8,32 +8,42 @@ import numpy as np
 import pandas as pd
 
 from medalist.feature.base import Column
+from medalist.feature.side_rows import find_links
 from medalist.feature.survey import Survey
+from medalist.feature.tables import Join
 from medalist.feature.text_cleaning import CleanText
 from medalist.feature.text_spelling import Spelling
 from medalist.feature.text_tokens import UNSPACED
 
 _WORD = re.compile(r"[\u3040-\u9fff]{2}|[^\W\d_]{3,5}")
+_SAMPLE = 400
 _MOST_PAIRS = 4
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Text:
-    name: str
+    column: Column
     length: float
     """The mean number of characters."""
     volume: float
-    """The characters in all rows, which is what the time to make n-grams follows."""
+    """The characters in all rows, which the time to make n-grams follows."""
     unspaced: bool
     """Whether it is mostly in a script without spaces, such as Chinese."""
     repeats: bool
+    sample: list[set[str]]
+    """The words of some evenly spaced rows."""
 
     @property
     def stems(self) -> CleanText:
-        return CleanText(self.name, stem=None) if self.unspaced else CleanText(self.name)
+        return CleanText(self.column, stem=None) if self.unspaced else CleanText(self.column)
+
+    @property
+    def style(self) -> CleanText:
+        """Stop words, endings and punctuation stay, since they carry style and tone."""
+        return CleanText(self.column, units=False, punctuation=True, stem=None)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Pair:
     """Two columns that share more words within a row than between rows."""
 
@@ -53,8 +63,13 @@ class Pair:
         return self.short.repeats and self.short.length < 60
 
 
+def texts(survey: Survey) -> list[Text]:
+    """The text columns, with those of side tables that have one row per key."""
+    return survey.once(_find_texts)
+
+
 def pairs(survey: Survey) -> list[Pair]:
-    return survey.data.once("text pairs", lambda _: _find_pairs(survey))
+    return survey.once(_find_pairs)
 
 
 def searches(survey: Survey) -> list[Pair]:
@@ -63,39 +78,48 @@ def searches(survey: Survey) -> list[Pair]:
 
 
 def prose(survey: Survey) -> list[Text]:
-    """The text columns whose own wording matters: all but queries, and the texts that a text query is matched to."""
-    matched = [pair for pair in pairs(survey) if pair.is_search]
-    taken = {text.name for pair in matched for text in (pair.short, pair.long)}
-    return [_describe(survey, name) for name in survey.columns("text") if name not in taken]
+    """The texts whose own wording matters: all but a search's query and what it found.
+
+    A "query" that is nearly always in its text is only a tag, and leaves that text as prose.
+    """
+    found = [pair for pair in pairs(survey) if pair.is_search]
+    tags = [pair.short for pair in found if pair.is_main and _shared(pair.short.sample, pair.long.sample) > 0.85]
+    taken = [text for pair in found if pair.short not in tags for text in (pair.short, pair.long)]
+    return [text for text in texts(survey) if text not in taken]
 
 
-def _values(survey: Survey, name: str) -> pd.Series:
-    return survey.sample[name].iloc[:: -(-len(survey.sample) // 400)].astype("str").fillna("")
+def _describe(column: Column, values: pd.Series) -> Text:
+    sample = values.iloc[:: -(-len(values) // _SAMPLE)].astype("str").fillna("")
+    length = float(sample.str.len().mean())
+    unspaced = bool(sample.str.contains(f"[{UNSPACED}]").sum() > (sample != "").sum() / 2)
+    first = values.iloc[:200_000]
+    words = [set(_WORD.findall(value[:2000].lower())) for value in sample]
+    return Text(column, length, length * len(values), unspaced, first.nunique() * 3 <= first.count(), words)
 
 
-def _describe(survey: Survey, name: str) -> Text:
-    values = _values(survey, name)
-    length = float(values.str.len().mean())
-    unspaced = bool(values.str.contains(f"[{UNSPACED}]").sum() > (values != "").sum() / 2)
-    column = survey.sample[name]
-    return Text(name, length, length * len(survey.data), unspaced, column.nunique() * 3 <= column.count())
+def _find_texts(survey: Survey) -> list[Text]:
+    found = [_describe(name, survey.data[name]) for name in survey.columns("text")]
+    for link in survey.once(find_links):
+        for name, kind in survey.data.table_kinds[link.table].items():
+            if kind == "text" and not link.many and name not in (*link.on.values(), *survey.columns("text")):
+                join = Join(link.table, link.on, [name], link.via)
+                found.append(_describe(join, join.compute(survey.data).iloc[:, 0]))
+    return found
 
 
 def _find_pairs(survey: Survey) -> list[Pair]:
-    if not (texts := survey.columns("text")):
+    if not (written := texts(survey)[:10]):
         return []
-    names = [*texts[:10], *survey.columns("category", "key")[:50]]
-    words = {name: [set(_WORD.findall(value.lower())) for value in _values(survey, name)] for name in names}
-    described = sorted((_describe(survey, name) for name in names if any(words[name])), key=lambda text: text.length)
+    # A query with few distinct values is read as a category.
+    labels = [_describe(name, survey.data[name]) for name in survey.columns("category", "key")[:50]]
     found: list[Pair] = []
-    for short, long in combinations(described, 2):
-        own, other = words[short.name], words[long.name]
-        is_found_text = any(pair.is_search and pair.long is short for pair in found)
-        if long.name not in texts or is_found_text or _shared(own, other) - _shared(own, other[::-1]) < 0.15:
+    for short, long in combinations(sorted([*written, *labels], key=lambda text: text.length), 2):
+        if long not in written or any(pair.is_search and pair.long is short for pair in found):
             continue
-        main = next((pair for pair in found if pair.short is short), None)
-        query = short.stems if short.unspaced or not short.repeats else Spelling(short.stems, long.stems)
-        found.append(Pair(short, long, main.query if main else query, is_main=main is None))
+        if _shared(short.sample, long.sample) - _shared(short.sample, long.sample[::-1]) > 0.15:
+            main = next((pair for pair in found if pair.short is short), None)
+            query = Spelling(short.stems, long.stems) if short.repeats and not short.unspaced else short.stems
+            found.append(Pair(short, long, main.query if main else query, is_main=main is None))
     return found[:_MOST_PAIRS]
 
 

@@ -1,33 +1,24 @@
 """Spelling correction that needs no dictionary beyond the competition's own text."""
 
-from typing import ClassVar
-
 import numpy as np
 import pandas as pd
 
-from medalist.feature.base import Column, Feature
+from medalist.feature.base import Column
 from medalist.feature.data import Data
-from medalist.feature.text_tokens import as_column, read_tokens, source, strings
+from medalist.feature.text_tokens import CleanedText, as_column, read_tokens, strings
 from medalist.feature.text_vectors import count_ngrams, frequencies
 
 _MOST_WORDS = 20_000
 """Suspects and known words are compared each with each, so only the most frequent of either take part."""
 
 
-class Spelling(Feature):
+class Spelling(CleanedText):
     """`column` with each word that `against` hardly uses replaced by a near one that it does, or cut in two."""
 
-    default: ClassVar[bool] = False
-
-    column: Column
     against: "Column | None" = None
     """The well-spelt text, such as the titles beside the queries. By default the column itself."""
     min_texts: int = 2
     """A word is right if this many of the distinct well-spelt texts have it."""
-
-    @property
-    def name(self) -> str:
-        return f"Spelling {source(self.column)}"
 
     def compute(self, data: Data) -> pd.Series:
         tokens, own, other = read_tokens(data, self.column, self.against or self.column)

@@ -3,15 +3,16 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from medalist.feature.base import Column
+from medalist.feature.base import Column, Feature
 from medalist.feature.data import Data
+from medalist.feature.tables import Join
 from medalist.runtime.errors import InputError, unknown
 
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
@@ -101,6 +102,18 @@ class Tokens:
         return self.total(np.where(self.places == self.lengths[self.owners] - 1, values, 0))
 
 
+class CleanedText(Feature):
+    """The base of features whose output is already words with one space between them."""
+
+    default: ClassVar[bool] = False
+
+    column: Column
+
+    @property
+    def name(self) -> str:
+        return f"{type(self).__name__} {source(self.column)}"
+
+
 def strings(values: Iterable[str]) -> pa.Array:
     return pa.array(list(values), pa.large_string())
 
@@ -122,7 +135,7 @@ def read_texts(data: Data, column: Column) -> tuple[pa.Array, np.ndarray]:
 def read_tokens(data: Data, *columns: Column, unit: str = "word") -> tuple[Any, ...]:
     """The tokens of the columns' distinct texts in one vocabulary, then for each column which text each row has.
 
-    A feature's output is already words and spaces. A named column is put in lower case and tokenised first.
+    Text that no feature has cleaned is put in lower case and tokenised first.
     """
     if unit not in ("word", "char"):
         raise unknown("unit", unit, ["word", "char"])
@@ -130,7 +143,7 @@ def read_tokens(data: Data, *columns: Column, unit: str = "word") -> tuple[Any, 
     rows = []
     for column in columns:
         texts, which = read_texts(data, column)
-        if unit == "word" and isinstance(column, str):
+        if unit == "word" and not isinstance(column, CleanedText):
             chunks = Tokens.split(pc.utf8_lower(texts))
             texts = chunks.respell(tokenise(chunks.vocabulary)).joined()
         rows.append(which + sum(map(len, parts)))
@@ -146,6 +159,8 @@ def source(column: Column) -> str:
     """The name of the input column behind any cleaning, for naming outputs."""
     if isinstance(column, str):
         return column
+    if isinstance(column, Join) and column.columns:
+        return f"{column.table}.{column.columns if isinstance(column.columns, str) else column.columns[0]}"
     return source(column.column) if hasattr(column, "column") else column.name
 
 

@@ -72,6 +72,13 @@ def row_sums(matrix: sparse.csr_matrix) -> np.ndarray:
     return matrix @ np.ones(matrix.shape[1], np.float32)
 
 
+def row_extremes(matrix: sparse.csr_matrix) -> np.ndarray:
+    """The least and the greatest stored value of each row, or zero if there is none."""
+    extremes, filled = np.zeros((2, matrix.shape[0]), np.float32), np.diff(matrix.indptr) > 0
+    extremes[:, filled] = [how.reduceat(matrix.data, matrix.indptr[:-1][filled]) for how in (np.minimum, np.maximum)]
+    return extremes
+
+
 def row_dots(left: sparse.csr_matrix, right: sparse.csr_matrix) -> np.ndarray:
     return row_sums(left.multiply(right))
 
