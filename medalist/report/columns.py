@@ -12,18 +12,17 @@ MOST_LISTED = 1000
 
 # For each flag: what is said of its columns, and what medalist does about it.
 ROUTINE = {
-    "constant": ("One value throughout", "Constant columns are left out of the models."),
     "blanks": (
         "Blank in 5% of rows or more",
         "Trees take blanks as they are; other learners get a filled value and a column that marks it.",
     ),
     "test-only levels": (
         "Levels that only test rows have",
-        "Levels are counted over both files, and a target encoding gives a new level the overall mean.",
+        "Categories are coded over both files, and a target encoding treats a new level as average.",
     ),
     "rare levels": (
         f"Many rows in levels with under {RARE_ROWS} rows",
-        "Target encodings shrink rare levels towards the overall mean.",
+        "A target encoding shrinks rare levels towards the overall mean.",
     ),
     "long tail": ("Long tails", "Tails are squashed for linear models and networks; trees do not mind them."),
     "outliers": ("Far outliers", "They are kept, and squashed for linear models and networks."),

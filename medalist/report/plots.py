@@ -42,11 +42,8 @@ def diagonal(values: np.ndarray) -> Layer:
 
 def _edges(values: np.ndarray, count: int = 30) -> tuple[np.ndarray, list[int]]:
     """Bin edges, and which bins hold outliers."""
-    finite = values[np.isfinite(values)]
-    if not len(finite):
-        return np.array([0.0, 1.0]), []
-    low, high = fences(finite)
-    inside = finite[(finite >= low) & (finite <= high)]
+    low, high = fences(values)
+    inside = values[(values >= low) & (values <= high)]
     first, last = inside.min(), inside.max()
     if first == last or (inside == inside.round()).all():
         step = np.ceil((last - first + 1) / count)  # whole numbers, or some bins would hold one more than others

@@ -65,8 +65,6 @@ def profile_column(sample: Sample, name: str) -> Profile:
     flags = {
         "leak": strength >= LEAK_STRENGTH,
         "drift": profile.drift >= drift_threshold(sample),
-        # The sample can miss a rare value, so the whole column has the last word.
-        "constant": profile.distinct + blank.any() == 1 and column.nunique(dropna=False) == 1,
         "blanks": max(profile.blank_train, profile.blank_test) >= 0.05,
         "test-only levels": profile.unseen >= 0.01,
         "rare levels": profile.rare >= 0.05,
@@ -97,10 +95,9 @@ def _measure_levels(profile: Profile, column: pd.Series, sample: Sample) -> None
 def _measure_tails(profile: Profile) -> bool:
     """Record the outliers, and say whether the rest has a long tail."""
     known = profile.values[~np.isnan(profile.values)]
-    finite = known[np.isfinite(known)]
-    low, high = fences(finite)
-    profile.outliers = _share((known < low) | (known > high) | np.isinf(known))
-    return abs(skew(finite.clip(low, high))) > LONG_TAIL_SKEW
+    low, high = fences(known)
+    profile.outliers = _share((known < low) | (known > high))
+    return abs(skew(known.clip(low, high))) > LONG_TAIL_SKEW
 
 
 def _share(marks: np.ndarray) -> float:

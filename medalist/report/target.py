@@ -19,24 +19,26 @@ def target_section(sample: Sample, folds: Folds) -> tuple[Section, list[Finding]
     competition = sample.competition
     cards, findings = _values(sample) if competition.task.kind == "regression" else _classes(sample)
     orders = {"row order": sample.train.astype(float)}
-    if (ids := _numeric_ids(sample)) is not None:
-        orders["id"] = ids
+    ids = pd.to_numeric(competition.ids.iloc[sample.train], errors="coerce").astype(float)
+    if ids.notna().all():
+        # Ids that count up say the same as the row order.
+        orders = ({} if ids.is_monotonic_increasing else orders) | {"id": ids.to_numpy()}
     strengths = {}
     for name, positions in orders.items():
         strengths[name], card = _course(sample, f"By {name}", positions, dates=False)
         cards.append(card)
-    for name in time_columns(sample, folds):
+    for name in _time_columns(sample, folds):
         dates = competition.kinds[name] == "date"
         cards.append(
             _course(sample, f"Over {shorten(name)}", as_numbers(competition.rows[name], sample.train), dates)[1]
         )
     order = max(strengths, key=strengths.__getitem__)
     if strengths[order] > max(0.05, 25 / len(sample.train)):
-        findings.append(_order_finding(order, strengths[order], folds))
+        findings.append(_order_finding(order, strengths[order], str(competition.ids.name), folds))
     return Section("Target", cards), findings
 
 
-def time_columns(sample: Sample, folds: Folds) -> list[str]:
+def _time_columns(sample: Sample, folds: Folds) -> list[str]:
     kinds = sample.competition.kinds
     return [folds.kind.time] if folds.kind.time in kinds else sample.competition.columns("date")[:1]
 
@@ -92,12 +94,6 @@ def _classes(sample: Sample) -> tuple[list[Card], list[Finding]]:
     return [Card(title, [Table(header, rows)], note)], findings
 
 
-def _numeric_ids(sample: Sample) -> np.ndarray | None:
-    """The ids, if they are numbers in some other order than the file's."""
-    ids = pd.to_numeric(sample.competition.ids.iloc[sample.train], errors="coerce").astype(float)
-    return None if ids.isna().any() or ids.is_monotonic_increasing else ids.to_numpy()
-
-
 def _course(sample: Sample, title: str, positions: np.ndarray, dates: bool) -> tuple[float, Card]:
     strength, outcome = sample.strength(to_bins(positions, sample.bin_count))
     line = trend(positions, sample.outcomes[outcome], min(60, sample.bin_count))
@@ -106,10 +102,10 @@ def _course(sample: Sample, title: str, positions: np.ndarray, dates: bool) -> t
     return strength, Card(title, [chart], f"Explains {percent(strength)} of the target's variance")
 
 
-def _order_finding(order: str, strength: float, folds: Folds) -> Finding:
-    text = f"The {order} of the training file explains {percent(strength)} of the target's variance."
-    response = "Neither a row's position nor a numeric id is a feature, so the scores do not rest on it."
-    if folds.kind.name != "random":
+def _order_finding(order: str, strength: float, id_name: str, folds: Folds) -> Finding:
+    text = f"The training file's order leaks: the {order} explains {percent(strength)} of the target's variance."
+    response = "Neither a row's position nor a unique id is a feature, so the scores do not rest on it."
+    if folds.kind.name != "random" or order != "id":
         return Finding("row order", text, response)
-    advice = " If the order stands for time and the test rows come later, validate on later rows:"
-    return Finding("row order", text, response + advice, 'Settings(splitter="time")', serious=True)
+    advice = " If the id stands for time and the test rows come later, validate on later rows:"
+    return Finding("row order", text, response + advice, f"Settings(splitter=TimeWindows({id_name!r}))", serious=True)
