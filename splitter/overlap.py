@@ -64,18 +64,26 @@ class Overlap:
         return self.unseen < 1 - _NEARLY_ALL and self.groups >= 20 and self.scatter < min(0.5, 1 - 4 / self.groups**0.5)
 
 
-def key_levels(competition: Competition) -> Iterator[tuple[str, np.ndarray]]:
-    """The codes of each column that could name a group: dates by day, keys, text and categories."""
-    for kind in ("date", "key", "text", "category"):
+def _key_levels(competition: Competition, known: np.ndarray, new: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+    """The codes of each column that could name a group: dates by day, keys, text, categories and some numbers."""
+    for kind in ("date", "key", "text", "category", "number"):
         for name in competition.columns(kind):
+            if kind == "number" and not _may_number_groups(competition.rows[name].to_numpy(), known, new):
+                continue
             levels = levels_of(competition, name)
             if (levels >= 0).mean() >= 0.5:
                 yield name, levels
 
 
+def _may_number_groups(values: np.ndarray, known: np.ndarray, new: np.ndarray) -> bool:
+    """A quick look, as there may be thousands of columns: whole numbers that the two sides do not seem to share."""
+    here, there = (values[rows[:: len(rows) // 500 + 1]] for rows in (known, new))
+    return bool((np.floor(here) == here).all() and not np.isin(there, here).any())
+
+
 def train_test_overlaps(competition: Competition) -> list[Overlap]:
-    train, test = slice(competition.n_train), competition.test_rows
-    found = (Overlap.of(name, levels[train], levels[test]) for name, levels in key_levels(competition))
+    train, test = np.arange(competition.n_train), competition.test_rows
+    found = (Overlap.of(name, codes[train], codes[test]) for name, codes in _key_levels(competition, train, test))
     return [overlap for overlap in found if overlap and overlap.groups >= _FEWEST_GROUPS]
 
 
@@ -87,7 +95,7 @@ def observed_kind(competition: Competition, roles: np.ndarray) -> FoldKind:
         if kind := _time_kind(competition, name, splits):
             return kind
     best, most = FoldKind(), 0.0
-    for name, levels in key_levels(competition):
+    for name, levels in _key_levels(competition, *splits[0]):
         found = [Overlap.of(name, levels[train], levels[valid]) for train, valid in splits]
         overlaps = [overlap for overlap in found if overlap and overlap.is_held_apart]
         if len(overlaps) == len(splits) and (excess := np.mean([overlap.excess for overlap in overlaps])) > most:

@@ -43,6 +43,7 @@ def test_months_stay_whole_as_dates_or_numbers(competition_of, months):
 def test_groups_whole_partly_seen_or_shared(competition_of, sales):
     frame = sales(6000, 400)
     assert chosen(competition_of(frame, frame["store"] % 4 == 0)) == "WholeGroups(by='store')"
+    assert chosen(competition_of(frame.astype({"store": float}), frame["store"] % 4 == 0)) == "WholeGroups(by='store')"
     evenly = frame.groupby("store").cumcount() % 3 == 1
     assert chosen(competition_of(frame, evenly)) == "SameGroups(by='store')"
 
