@@ -1,5 +1,7 @@
 """The section that draws each column, and the findings about single columns."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from medalist.report.parts import Card, Cell, Chart, Finding, Section, Table, counted, listed, number, percent, shorten
@@ -50,7 +52,7 @@ def column_section(sample: Sample, profiles: list[Profile], most: int) -> Sectio
     strongest = sorted(profiles, key=lambda profile: -profile.strength)
     drawn = list(dict.fromkeys([*strongest[: most * 3 // 4], *ordered]))[:most]
     cards = [_card(sample, profile) for profile in sorted(drawn, key=lambda profile: -profile.strength)]
-    note = "Strongest first. " + (
+    note = "Strongest first; pairs of figures are train / test. " + (
         f"{len(drawn)} of {len(profiles):,} are drawn. " if len(drawn) < len(profiles) else ""
     )
     return Section("Columns", [_overview(strongest), *cards] if profiles else [], note + sample.coverage)
@@ -79,10 +81,11 @@ def _overview(profiles: list[Profile]) -> Card:
 def _card(sample: Sample, profile: Profile) -> Card:
     facts = [profile.kind, counted(profile.distinct, "level" if profile.is_category else "value")]
     if profile.blank_train or profile.blank_test:
-        facts.append(f"blank in {percent(profile.blank_train)} of train, {percent(profile.blank_test)} of test")
+        facts.append(f"{percent(profile.blank_train)} / {percent(profile.blank_test)} blank")
     if profile.unseen:
         facts.append(f"{percent(profile.unseen)} of test rows have a new level")
-    items = [_levels(sample, profile)] if profile.is_category else _distribution(sample, profile)
+    has_levels = profile.is_category or (profile.kind == "number" and profile.distinct <= 4)
+    items = [_levels(sample, profile)] if has_levels else _distribution(sample, profile)
     return Card(shorten(profile.name), items, " · ".join(facts), profile.flags, "third")
 
 
@@ -94,7 +97,9 @@ def _distribution(sample: Sample, profile: Profile) -> list[Chart | Table | str]
     items: list[Chart | Table | str] = [shape]
     if np.isfinite(train).any():
         line = trend(train, sample.outcomes[profile.outcome], min(12, sample.bin_count))
-        items.append(Chart([line], y_title=shorten(profile.outcome), x_scale=shape.x_scale, height=110))
+        shape.x_range = np.asarray(shape.layers[0].x)[[0, -1]].tolist()
+        items.append(replace(shape, layers=[line], y_title=shorten(profile.outcome), height=110))
+        shape.x_title = ""
     if profile.kind == "text":
         known = np.flatnonzero(~np.isnan(profile.values))
         by_length = sample.rows[known[np.argsort(profile.values[known])]]
@@ -105,15 +110,17 @@ def _distribution(sample: Sample, profile: Profile) -> list[Chart | Table | str]
 
 def _levels(sample: Sample, profile: Profile) -> Table:
     """The commonest levels, and the rest in three groups: rare, test-only and other."""
-    assert profile.train_counts is not None
     known = ~np.isnan(profile.values)
-    codes = profile.values[known].astype(int)
-    levels, positions, sizes = np.unique(codes, return_inverse=True, return_counts=True)
+    levels, positions, sizes = np.unique(profile.values[known], return_inverse=True, return_counts=True)
     top = np.argsort(-sizes, kind="stable")[:MOST_LEVELS]
-    in_train = profile.train_counts[levels]
+    if profile.train_counts is None:
+        top, in_train = np.sort(top), np.full(len(levels), RARE_ROWS)
+        spelt = [number(level) for level in levels[top]]
+    else:
+        in_train = profile.train_counts[levels.astype(int)]
+        spelt = sample.competition.rows[profile.name].array.categories[levels[top].astype(int)]
     group_of = len(top) + np.select([in_train == 0, in_train < RARE_ROWS], [2, 1], 0)
     group_of[top] = np.arange(len(top))
-    spelt = sample.competition.rows[profile.name].array.categories[levels[top]]
     names = [
         Cell(shorten(name, 24), tag="test only" if count == 0 else "rare" if count < RARE_ROWS else "")
         for name, count in zip(spelt, in_train[top], strict=True)

@@ -35,6 +35,7 @@ def measure_drift(sample: Sample, profiles: list[Profile], folds: Folds, adversa
     if adversarial and profiles and min(len(sample.train), len(sample.test)) >= 40:
         (auc, gains), method = _adversarial_validation(sample, profiles), "adversarial validation"
         note = f"LightGBM on the columns together reaches an AUC of {auc:.2f} on held-out rows"
+        note += "" if auc >= drift_threshold(sample) else ". That is near chance, so these shares mean little."
         cards.append(Card("Adversarial validation", [ranking(["Column", "Share of gain"], gains, 10)], note))
         if not suspects and auc >= drift_threshold(sample):
             suspects = sorted(gains, key=lambda name: -gains[name])[:2]

@@ -12,6 +12,7 @@ from medalist.report.parts import Card, Finding, Headline, Page, Section, Table,
 from medalist.report.profile import profile_column
 from medalist.report.relations import duplicate_findings, relation_section
 from medalist.report.sample import QUICK, THOROUGH, Sample
+from medalist.report.side_tables import side_table_section
 from medalist.report.target import target_section
 from medalist.splitter.folds import Folds
 
@@ -39,7 +40,10 @@ def explore(competition: Competition, folds: Folds, thorough: bool = True) -> Ex
     relations, relation_findings = relation_section(sample, profiles)
     drift = measure_drift(sample, profiles, folds, adversarial=thorough)
     findings = [*column_findings(profiles), *drift.findings, *target_findings, *relation_findings]
-    if profiles and len(profiles) == len(competition.kinds):
+    if len(profiles) < len(competition.kinds):
+        text = f"Only {len(profiles):,} of {len(competition.kinds):,} columns were checked, and no duplicates."
+        findings.append(Finding("coverage", text, f"`medalist explore` checks up to {THOROUGH.columns:,}."))
+    elif profiles:
         findings += duplicate_findings(competition, effort.duplicate_cells)
 
     kinds = Counter(competition.kinds.values())
@@ -55,6 +59,7 @@ def explore(competition: Competition, folds: Folds, thorough: bool = True) -> Ex
         relations,
         drift.section,
         column_section(sample, profiles, effort.cards),
+        side_table_section(competition, effort.cards),
         _inference_section(competition),
     ]
     return Exploration(sorted(findings, key=lambda found: not found.serious), subject(competition), headlines, sections)

@@ -21,18 +21,18 @@ def bin_count(rows: int) -> int:
 
 
 def explained(bins: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
-    """For each centred row of `outcomes`, the share of its variance that the mean of the rest of a bin predicts.
+    """For each centred row of `outcomes`, the share of its variance that lies between bins, beyond chance.
 
-    A row never predicts itself, so a column of unique values scores zero however it lines up with the target.
+    A row alone in its bin counts as unexplained, so a column of unique values scores zero.
     """
     sizes = np.bincount(bins)
-    damping = 1 / (np.maximum(sizes, 1) - 0.9)
+    freedom = len(bins) - np.count_nonzero(sizes)
     shares = np.zeros(len(outcomes))
     for position, outcome in enumerate(outcomes):
-        errors = outcome - (np.bincount(bins, outcome)[bins] - outcome) * damping[bins]
-        if total := np.square(outcome).sum():
-            shares[position] = 1 - np.square(errors).sum() / total
-    return shares.clip(0, 1)
+        if freedom and (total := np.square(outcome).sum()):
+            within = total - (np.bincount(bins, outcome) ** 2 / sizes.clip(1)).sum()
+            shares[position] = 1 - (within / freedom) / (total / (len(bins) - 1))
+    return shares.clip(0, 1) * sizes[sizes > 1].sum() / len(bins)
 
 
 def auc_of_counts(negatives: np.ndarray, positives: np.ndarray) -> float:

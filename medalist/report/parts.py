@@ -51,6 +51,8 @@ class Chart:
     x_names: Sequence[str] = ()
     """Names for the positions 0, 1, 2 and so on, in place of numbers."""
     y_names: Sequence[str] = ()
+    x_range: Sequence[float] = ()
+    """By default that of the data."""
     height: int = 240
 
     def data(self) -> dict[str, Any]:

@@ -63,7 +63,8 @@ def profile_column(sample: Sample, name: str) -> Profile:
         _measure_levels(profile, column, sample)
     long_tailed = kind == "number" and profile.distinct > 10 and _measure_tails(profile)
     flags = {
-        "leak": strength >= LEAK_STRENGTH,
+        # Groups with one label each give nothing away if the test file has other groups.
+        "leak": strength >= LEAK_STRENGTH and profile.unseen < 0.5,
         "drift": profile.drift >= drift_threshold(sample),
         "blanks": max(profile.blank_train, profile.blank_test) >= 0.05,
         "test-only levels": profile.unseen >= 0.01,

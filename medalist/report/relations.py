@@ -17,7 +17,7 @@ MOST_DRAWN = 20
 def relation_section(sample: Sample, profiles: list[Profile]) -> tuple[Section, list[Finding]]:
     strongest = sorted(profiles, key=lambda profile: -profile.strength)
     strengths = ranking(["Column", "Variance explained"], {profile.name: profile.strength for profile in profiles})
-    cards = [Card("Each column against the target", [strengths], "On its own, for rows that it was not fitted on")]
+    cards = [Card("Each column against the target", [strengths], "Alone, and beyond what chance would give")]
     numbers = [profile for profile in strongest if profile.kind == "number" and profile.distinct > 1][:MOST_COMPARED]
     if len(numbers) < 2:
         return Section("Relations", cards), []
@@ -62,6 +62,8 @@ def _neighbours_together(matrix: np.ndarray) -> list[int]:
 
 
 def duplicate_findings(competition: Competition, cells: int) -> list[Finding]:
+    if any(competition.ids.name in table for table in competition.tables.values()):
+        return []  # Rows that look alike here differ in their side tables.
     train, test = spread_rows(competition, cells // max(len(competition.kinds), 10))
     rows, groups = _duplicates(competition.rows, np.concatenate([train, test]))
     in_train = rows < competition.n_train

@@ -22,7 +22,7 @@ class Effort:
     duplicate_cells: int
 
 
-QUICK = Effort(rows=8_000, columns=150, cells=250_000, cards=36, duplicate_cells=600_000)
+QUICK = Effort(rows=8_000, columns=250, cells=400_000, cards=48, duplicate_cells=600_000)
 THOROUGH = Effort(rows=100_000, columns=10_000, cells=8_000_000, cards=150, duplicate_cells=50_000_000)
 
 
@@ -47,7 +47,7 @@ class Sample:
             common = np.argsort(-np.bincount(labels[:, 0].astype(int)), kind="stable")[:MOST_OUTCOMES]
             return {f"share of {task.classes[c]}": (labels[:, 0] == c).astype(float) for c in common}
         if task.kind == "binary" and len(task.targets) == 1:
-            return {f"share of {task.targets[0]} = {task.classes[1]}": labels[:, 0]}
+            return {f"share of {task.classes[1]}": labels[:, 0]}
         if task.kind == "ordinal":
             return {f"mean rank of {task.targets[0]}": labels[:, 0] + 1}
         return {f"mean {name}": labels[:, position] for position, name in enumerate(task.targets[:MOST_OUTCOMES])}

@@ -19,10 +19,11 @@ def target_section(sample: Sample, folds: Folds) -> tuple[Section, list[Finding]
     competition = sample.competition
     cards, findings = _values(sample) if competition.task.kind == "regression" else _classes(sample)
     orders = {"row order": sample.train.astype(float)}
-    ids = pd.to_numeric(competition.ids.iloc[sample.train], errors="coerce").astype(float)
-    if ids.notna().all():
+    ids = pd.to_numeric(competition.ids.iloc[sample.rows], errors="coerce").to_numpy(float, na_value=np.nan)
+    train_ids, test_ids = np.split(ids, [len(sample.train)])
+    if np.isfinite(ids).all():
         # Ids that count up say the same as the row order.
-        orders = ({} if ids.is_monotonic_increasing else orders) | {"id": ids.to_numpy()}
+        orders = ({} if (np.diff(train_ids) > 0).all() else orders) | {"id": train_ids}
     strengths = {}
     for name, positions in orders.items():
         strengths[name], card = _course(sample, f"By {name}", positions, dates=False)
@@ -34,7 +35,8 @@ def target_section(sample: Sample, folds: Folds) -> tuple[Section, list[Finding]
         )
     order = max(strengths, key=strengths.__getitem__)
     if strengths[order] > max(0.05, 25 / len(sample.train)):
-        findings.append(_order_finding(order, strengths[order], str(competition.ids.name), folds))
+        is_forecast = order == "id" and folds.kind.name == "random" and (test_ids > train_ids.max()).all()
+        findings.append(_order_finding(order, strengths[order], str(competition.ids.name) if is_forecast else None))
     return Section("Target", cards), findings
 
 
@@ -96,16 +98,17 @@ def _classes(sample: Sample) -> tuple[list[Card], list[Finding]]:
 
 def _course(sample: Sample, title: str, positions: np.ndarray, dates: bool) -> tuple[float, Card]:
     strength, outcome = sample.strength(to_bins(positions, sample.bin_count))
-    line = trend(positions, sample.outcomes[outcome], min(60, sample.bin_count))
+    line = trend(positions, sample.outcomes[outcome], int(np.clip(len(positions) // 150, 4, 60)))
     overall = Layer("rule", np.asarray(line.x), np.full(np.size(line.x), sample.outcomes[outcome].mean()), "grey")
     chart = Chart([overall, line], y_title=shorten(outcome), x_scale="datetime" if dates else "linear", height=200)
     return strength, Card(title, [chart], f"Explains {percent(strength)} of the target's variance")
 
 
-def _order_finding(order: str, strength: float, id_name: str, folds: Folds) -> Finding:
-    text = f"The training file's order leaks: the {order} explains {percent(strength)} of the target's variance."
-    response = "Neither a row's position nor a unique id is a feature, so the scores do not rest on it."
-    if folds.kind.name != "random" or order != "id":
-        return Finding("row order", text, response)
-    advice = " If the id stands for time and the test rows come later, validate on later rows:"
-    return Finding("row order", text, response + advice, f"Settings(splitter=TimeWindows({id_name!r}))", serious=True)
+def _order_finding(order: str, strength: float, rising_id: str | None) -> Finding:
+    """`rising_id` names the id if every test row's is beyond the training rows', which the folds ignore."""
+    text = f"The target follows the training file's {order}, which explains {percent(strength)} of its variance."
+    response = "Neither a row's position nor a row number is a feature, so the scores do not rest on it."
+    if rising_id is None:
+        return Finding("row order", text, response, serious=strength > 0.5)
+    advice = " The test rows have later ids; if the id stands for time, validate on later rows:"
+    return Finding("row order", text, response + advice, f"Settings(splitter=TimeWindows({rising_id!r}))", serious=True)

@@ -1,7 +1,7 @@
 "use strict";
 
 // Draws each `Chart` of parts.py with BokehJS, once it is about to scroll into view.
-Bokeh.set_log_level("warn");
+Bokeh.logger.set_level("warn");
 const theme = getComputedStyle(document.body);
 const colour = (name) => theme.getPropertyValue(`--${name}`).trim();
 const field = (name) => ({ field: name });
@@ -93,6 +93,7 @@ async function draw(element) {
     height: chart.height, sizing_mode: "stretch_width", x_axis_type: chart.x_scale,
     tools: [], toolbar_location: null, outline_line_color: null, min_border_left: 34, min_border_right: 14,
   });
+  if (chart.x_range.length) plot.x_range.setv({ start: chart.x_range[0], end: chart.x_range[1] });
   styleAxes(plot, chart);
   for (const layer of chart.layers) {
     const data = { ...layer, x: numbers(layer.x), y: numbers(layer.y), color: colour(layer.colour) };

@@ -1,0 +1,100 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from report.made import card, clean_table, load, noisy_trials, report_of, trial_of
+
+from medalist.model.trial import Trial
+from medalist.report.exploration import explore
+
+
+@pytest.fixture
+def regression(tmp_path):
+    competition, folds = load(clean_table(900), tmp_path)
+    return competition, folds, noisy_trials(competition, folds)
+
+
+def test_only_current_trials_are_ranked(regression):
+    competition, folds, trials = regression
+    stale = replace(trials[0], key="aaaaaa", score=0.001, outdated=True)
+    partial = replace(trials[0], key="bbbbbb", score=0.002, status="partial")
+    failed = Trial("cccccc", "svm", status="failed", reason="out of memory")
+    page = report_of(competition, folds, [stale, partial, failed, *trials], trials[-1]).page()
+    rows = next(section for section in page.sections if section.title == "Leaderboard").cards[0].items[0].rows
+    assert [(row[0], row[1].text, row[1].tag) for row in [rows[0], *rows[-3:]]] == [
+        (1, "mean-ffffff", "submitted"),
+        (None, "noisy-aaaaaa", "outdated"),
+        (None, "noisy-bbbbbb", "partial"),
+        (None, "svm-cccccc", "failed"),
+    ]
+    assert rows[-1][-1].text == "out of memory"
+    assert page.headlines[1].note == min(trials[:-1], key=lambda trial: trial.score).name
+    assert page.headlines[-1].value == "7"
+
+
+def test_importance_follows_the_weights_down_the_levels(regression):
+    competition, folds, trials = regression
+    trials[4].importances, trials[5].importances, trials[0].importances = {"a": 50}, {"b": 1}, {"c": 2}
+    top = replace(trials[-1], key="eeeeee", members={"ffffff": 0.8, "000000": 0.2}, level=2)
+    report = report_of(competition, folds, trials, top, explored=False)
+    shares = {name: cell.text for name, cell in card(report, "Feature importance").items[0].rows}
+    assert shares == {"b": "60%", "a": "20%", "c": "20%"}
+    members = card(report, "In the submission").items[0].rows
+    assert [(row[0].text, row[0].tag, row[3].text) for row in members] == [
+        ("mean-ffffff", "", "80%"),
+        ("noisy-000000", "", "20%"),
+        ("noisy-000005", "in mean-ffffff", "75%"),
+        ("noisy-000004", "in mean-ffffff", "25%"),
+    ]
+
+
+def test_the_worst_row_is_named_by_its_id(regression):
+    competition, folds, _ = regression
+    valid = competition.labels[folds.scored_rows].copy()
+    valid[folds.scored_rows == 123] = 0
+    only = trial_of(competition, folds, "aaaaaa", valid, learner="almost")
+    worst = card(report_of(competition, folds, [only], only, explored=False), "The worst rows").items[0].rows[0]
+    assert worst[:3] == ["123", competition.labels[123, 0], 0]
+
+
+def test_the_confusion_matrix_has_actual_classes_as_rows(tmp_path):
+    table = clean_table(900).assign(y=["cat", "dog", "eel"] * 300)
+    competition, folds = load(table, tmp_path, metric="mlogloss")
+    valid = np.eye(3)[np.minimum(competition.labels[folds.scored_rows, 0], 1).astype(int)] * 0.7 + 0.1
+    only = trial_of(competition, folds, "aaaaaa", valid, learner="blind to eels")
+    chart = card(report_of(competition, folds, [only], only, explored=False), "Confusion matrix").items[0]
+    assert chart.y_names == ["cat", "dog", "eel"]
+    assert chart.layers[0].texts == ["200", "0", "0", "0", "200", "0", "0", "200", "0"]
+
+
+def test_progress_never_worsens_and_ends_at_the_best(regression):
+    competition, folds, trials = regression
+    steps = card(report_of(competition, folds, trials, trials[-1]), "Best score over time").items[0].layers[0]
+    assert (np.diff(steps.y) < 0).all()
+    assert (steps.x[-1], steps.y[-1]) == (9, min(trial.score for trial in trials))
+
+
+def test_time_folds_are_drawn_with_training_before_validation(tmp_path):
+    table = clean_table(900).assign(day=pd.date_range("2020-01-01", periods=900))
+    table = pd.concat([table[:600].sample(frac=1, random_state=0), table[600:]])
+    competition, folds = load(table, tmp_path, splitter="time:by=day")
+    section = next(part for part in explore(competition, folds, thorough=False).sections if part.title == "Folds")
+    layers = {layer.name: layer for layer in section.cards[0].items[0].layers}
+    train, valid = layers["train"], layers["valid"]
+    assert all(train.x[train.y == split].max() < valid.x[valid.y == split].min() for split in range(folds.n_splits))
+
+
+def test_two_thousand_trials_and_seven_thousand_columns_fit_in_five_megabytes(tmp_path):
+    random = np.random.default_rng(0)
+    wide = pd.DataFrame(random.normal(size=(90, 7000))).add_prefix("a_rather_long_column_name_")
+    competition, folds = load(clean_table(90).join(wide), tmp_path)
+    trials = noisy_trials(competition, folds)
+    for number in range(2000):
+        point = {f"learner.parameter_{name}": random.random() for name in range(15)}
+        changes = {"params": point, "point": point, "search": str(number % 10), "score": 2 + random.random()}
+        trials.append(replace(trials[0], key=f"{number:06x}x", **changes))
+    report = report_of(competition, folds, trials, trials[6], explored=False)
+    report.exploration = explore(competition, folds)
+    report.save(tmp_path / "report.html")
+    assert 2e6 < (tmp_path / "report.html").stat().st_size < 5e6
