@@ -131,12 +131,13 @@ def _levels(sample: Sample, profile: Profile) -> Table:
     train, test = (np.bincount(groups[side], minlength=len(names)) for side in (~sample.is_test, sample.is_test))
     sums = np.bincount(groups[~sample.is_test], sample.outcomes[profile.outcome], minlength=len(names))
     shares = np.array([train / train.sum(), test / max(test.sum(), 1)]).T
+    lengths = (shares / (shares[: len(top)].max(initial=0) or 1)).clip(max=1)
     rows = [
-        [
+        (
             names[group],
-            Cell(" / ".join(f"{share:.0%}" for share in shares[group]), bars=(shares[group] / shares.max()).tolist()),
+            Cell(" / ".join(f"{share:.0%}" for share in shares[group]), bars=lengths[group].tolist()),
             Cell(number(sums[group] / train[group] if train[group] else None, 3), 0),
-        ]
+        )
         for group in np.flatnonzero(train + test)
     ]
     return Table(["Level", "Train / test", shorten(profile.outcome, 32)], rows)

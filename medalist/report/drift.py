@@ -25,16 +25,20 @@ class Drift:
 def measure_drift(sample: Sample, profiles: list[Profile], folds: Folds, adversarial: bool) -> Drift:
     ordered = sorted(profiles, key=lambda profile: -profile.drift)
     rows = [
-        [shorten(profile.name), Cell(f"{profile.drift:.2f}", bars=[max(2 * profile.drift - 1, 0)])]
+        (shorten(profile.name), Cell(f"{profile.drift:.2f}", bars=[max(2 * profile.drift - 1, 0)]))
         for profile in ordered[:10]
     ]
     note = "How well each tells test rows from training rows: 0.5 is not at all, 1 is always"
     cards = [Card("Column by column", [Table(["Column", "AUC"], rows)], note)]
     auc, method = max((profile.drift for profile in profiles), default=0.5), "best single column"
     suspects = [profile.name for profile in ordered if "drift" in profile.flags]
-    if adversarial and profiles and min(len(sample.train), len(sample.test)) >= 40:
-        (auc, gains), method = _adversarial_validation(sample, profiles), "adversarial validation"
-        note = f"LightGBM on the columns together reaches an AUC of {auc:.2f} on held-out rows"
+    # The column that the folds split by would give the test rows away, and hide any other drift.
+    unexpected = [profile for profile in profiles if profile.name not in (folds.kind.time, *folds.kind.group)]
+    if adversarial and unexpected and min(len(sample.train), len(sample.test)) >= 40:
+        auc, gains = _adversarial_validation(sample, unexpected)
+        but = ", without the folds' column" if len(unexpected) < len(profiles) else ""
+        method = f"adversarial validation{but}"
+        note = f"LightGBM reaches an AUC of {auc:.2f} on held-out rows{but}"
         note += "" if auc >= drift_threshold(sample) else ". That is near chance, so these shares mean little."
         cards.append(Card("Adversarial validation", [ranking(["Column", "Share of gain"], gains, 10)], note))
         if not suspects and auc >= drift_threshold(sample):

@@ -50,7 +50,9 @@ def explore(competition: Competition, folds: Folds, thorough: bool = True) -> Ex
     headlines = [
         Headline("Training rows", f"{competition.n_train:,}", counted(competition.n_test, "test row")),
         Headline("Columns", f"{kinds.total():,}", ", ".join(f"{n:,} {kind}" for kind, n in kinds.most_common())),
-        Headline("Folds", f"{folds.n_splits} {folds.kind.name}", counted(len(folds.scored_rows), "row") + " scored"),
+        Headline(
+            "Folds", counted(folds.n_splits, "split"), f"{folds.kind.name}, {len(folds.scored_rows):,} rows scored"
+        ),
         Headline("Train against test", f"{drift.auc:.2f}", f"AUC, {drift.method}"),
     ]
     sections = [

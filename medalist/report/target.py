@@ -47,7 +47,8 @@ def _time_columns(sample: Sample, folds: Folds) -> list[str]:
 
 def _values(sample: Sample) -> tuple[list[Card], list[Finding]]:
     competition = sample.competition
-    cards, findings = [], []
+    cards: list[Card] = []
+    findings: list[Finding] = []
     for name, labels in zip(competition.task.targets[:MOST_TARGETS], competition.labels.T, strict=False):
         values = labels[sample.train]
         note = (

@@ -9,7 +9,7 @@ import numpy as np
 from medalist.competition.metric import Metric
 from medalist.model.trial import Trial
 from medalist.report.measures import pick
-from medalist.report.parts import Card, Cell, Chart, Layer, Section, Table, counted, number, shorten
+from medalist.report.parts import Card, Cell, Chart, Colour, Layer, Section, Table, counted, number, shorten
 
 MOST_LISTED = 2000
 MOST_SEARCHES = 8
@@ -66,7 +66,8 @@ def progress_card(trials: Sequence[Trial], metric: Metric) -> Card:
     start = int(shown.argmax())
     records = start + np.flatnonzero(np.diff(best[start:], prepend=np.inf))
     layers = [Layer("steps", [*x[records], x[-1]], best[records], "green", "best so far")]
-    for name, colour, combines in (("models", "blue", False), ("ensembles", "amber", True)):
+    legend: list[tuple[str, Colour, bool]] = [("models", "blue", False), ("ensembles", "amber", True)]
+    for name, colour, combines in legend:
         group = [i for i in np.flatnonzero(shown) if bool(scored[i].members) == combines]
         group = [group[i] for i in pick(len(group), 1000)]
         layers += [Layer("dots", x[group], y[group], colour, name, [_tip(scored[i]) for i in group])] if group else []

@@ -91,9 +91,9 @@ async function draw(element) {
   const chart = JSON.parse(element.firstElementChild.textContent);
   const plot = Bokeh.Plotting.figure({
     height: chart.height, sizing_mode: "stretch_width", x_axis_type: chart.x_scale,
+    ...(chart.x_range.length ? { x_range: chart.x_range } : {}),
     tools: [], toolbar_location: null, outline_line_color: null, min_border_left: 34, min_border_right: 14,
   });
-  if (chart.x_range.length) plot.x_range.setv({ start: chart.x_range[0], end: chart.x_range[1] });
   styleAxes(plot, chart);
   for (const layer of chart.layers) {
     const data = { ...layer, x: numbers(layer.x), y: numbers(layer.y), color: colour(layer.colour) };
