@@ -60,7 +60,7 @@ def _values(sample: Sample) -> tuple[list[Card], list[Finding]]:
             response = (
                 f"The models learn its logarithm, as {competition.metric.name} asks."
                 if competition.metric.log_scale
-                else "Some models learn it through a transform, and the ensemble keeps them if they help."
+                else "The default portfolio has a model that learns its logarithm; the ensemble keeps it if it helps."
             )
             findings.append(Finding("skew", f"The target {name} has a long tail (skew {skew(values):.1f}).", response))
     return cards, findings
