@@ -97,7 +97,7 @@ def _seekable(file: File) -> Path | IO[bytes]:
 
 
 def _gzip_size(file: File) -> int:
-    """A gzip ends with its unpacked size modulo 4 GiB. In a broken one that is noise, which deflate's best ratio caps."""
+    """A gzip ends with its unpacked size modulo 4 GiB; a cut one with noise, which deflate's best ratio caps."""
     with readable(file.name), file.open() as stream:
         stream.seek(max(file.size - 4, 0))
         return min(int.from_bytes(stream.read(4), "little"), 1032 * file.size)

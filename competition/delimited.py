@@ -35,7 +35,7 @@ def read_delimited(file: File, source: Source) -> tuple[list[str], list[pa.Chunk
             raise InputError(f"The separator {separator!r} is not one ASCII character. Set `separator`.")
         header, lines = _read_header(file.name, head, separator)
         check_columns(file.name, len(header))
-        # As strings, long floats take several times the memory. The first column may be an id, which keeps its spelling.
+        # As strings, floats take several times the memory. The first column may be an id, which keeps its spelling.
         may_shrink = file.size > _LARGE_BYTES and separator == "," and source.decimal != ","
         shrunk = [
             may_shrink and at > 0 and name != source.id and name not in source.kinds for at, name in enumerate(header)

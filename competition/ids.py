@@ -9,12 +9,13 @@ import pandas as pd
 
 from medalist.competition.dates import find_dayfirst, looks_like_date, parse_dates
 from medalist.competition.source import Source
-from medalist.competition.table import UNNAMED, Table, listed
+from medalist.competition.table import UNNAMED, Table, listed, loose
 from medalist.competition.values import plain_names
 from medalist.runtime.errors import InputError
 
 _JOINERS = ("_", "-", "|", ":", "/", " ")
 _MOST_PARTS = 4
+_OWN_NAME = "id"
 
 
 @dataclass(frozen=True)
@@ -46,10 +47,12 @@ def find_identity(train: Table, test: Table, sample: Table | None, source: Sourc
             return Identity("_".join(shared), shared, f"in {sample.name} and {test.name}", in_sample=shared)
         if names[0] not in train and not _is_filler(sample.strings(names[0])):
             return _trace(names[0], sample, test)
-    for at, column in enumerate(test.columns):
-        if _is_id(train, test, column, is_first=at == 0):
-            return Identity("id" if column.startswith(UNNAMED) else column, (column,), "a distinct name for every row")
-    return Identity("id", (), "no column names the rows, so they are numbered")
+    for column in test.columns:
+        if _is_id(train, test, column):
+            return Identity(
+                _OWN_NAME if column.startswith(UNNAMED) else column, (column,), "a distinct name for every row"
+            )
+    return Identity(_OWN_NAME, (), "no column names the rows, so they are numbered")
 
 
 def sample_positions(identity: Identity, test: Table, sample: Table, dayfirst: bool | None) -> np.ndarray:
@@ -136,7 +139,7 @@ def _occurs_in(text: str, cells: pd.Series) -> bool:
     return bool(cells.str.strip().isin(pieces).any())
 
 
-def _is_id(train: Table, test: Table, column: str, is_first: bool) -> bool:
+def _is_id(train: Table, test: Table, column: str) -> bool:
     """The first column needs less evidence than the others, since hosts put the id there."""
     holders = [table for table in (train, test) if column in table]
     if any(table.columns[column].null_count for table in holders):
@@ -148,6 +151,9 @@ def _is_id(train: Table, test: Table, column: str, is_first: bool) -> bool:
     cells = pd.concat(parts)
     if not all(part.is_unique for part in parts):
         return False
+    if loose(column) == _OWN_NAME:  # Numbering the rows instead would put other ids under the very same heading.
+        return True
+    is_first = any(column == next(iter(table.columns)) for table in holders)
     if looks_like_date(cells[:50]).all():
         return is_first
     same_width = cells.str.len().nunique() == 1
@@ -155,7 +161,9 @@ def _is_id(train: Table, test: Table, column: str, is_first: bool) -> bool:
         numbers = cells.astype("float64")
         spread = (numbers.max() - numbers.min() + 1) / numbers.nunique()
         rising = all(part.astype("float64").is_monotonic_increasing for part in parts)
-        serial = rising or spread <= 4 or len(holders) == 1 or (same_width and len(cells.iloc[0]) >= 6)
+        serial = (
+            rising or spread <= 4 or len(cells) >= 1000 or len(holders) == 1 or (same_width and numbers.min() > 1e5)
+        )
         return bool(serial if is_first else spread == 1 and len(cells) >= 10)
     is_code = not cells.str.contains(r"\s|^[-+$]?[\d.,]+(?:e[-+]?\d+)?%?$").any()
     return bool(is_code and (is_first or (same_width and len(cells) >= 10 and cells.is_unique)))

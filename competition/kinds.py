@@ -12,7 +12,7 @@ from medalist.competition.values import number_names
 _SAMPLED_ROWS = 200_000
 _MOST_CATEGORIES = 64
 _MOST_COMPARED = 30
-_LETTERS = r"[\pL']{2,}"
+_WORD = r"\S*\pL\pL\S*"
 _UNSPACED_SCRIPTS = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]"
 
 
@@ -55,8 +55,7 @@ def _is_language(levels: pd.Series) -> bool:
     """Sentences and search queries are; names of two capitalised words and codes like `B/0/P` are not."""
     if levels.str.count(_UNSPACED_SCRIPTS).mean() >= 4:
         return True
-    pieces = levels.str.count(r"\S+")
-    words = np.minimum(levels.str.count(_LETTERS), pieces).mean()
+    words = levels.str.count(_WORD).mean()
     return bool(words >= 3 or (words >= 1.5 and (levels == levels.str.lower()).mean() > 0.5))
 
 

@@ -109,9 +109,10 @@ def find_goal(
         metric = resolve_metric("accuracy") if wants_labels else usual_metric(kind)
         why = "the sample submission holds labels" if wants_labels else "the usual one for this task"
         notes.append(f"Metric: {metric.name} (none was set, and {'' if wants_labels else 'it is '}{why})")
-    if metric.log_scale and np.nanmin(labels) <= -1:
+    if metric.log_scale and np.nanmin(labels) < 0:
         raise InputError(
-            f"{metric.name} takes logarithms, but {listed(names)} has values down to {np.nanmin(labels):g}. Set another --metric."
+            f"{metric.name} takes logarithms, but {listed(names)} has values down to {np.nanmin(labels):g}. "
+            "Set another --metric."
         )
     return Goal(task, metric, labels, spellings)
 
@@ -133,6 +134,8 @@ def _choose_kind(
         raise _misfit(targets, metric, source.task)
     if source.task is not None:
         return source.task, "as set"
+    if metric is not None and metric.tasks[0] == "ordinal" and not possible["ordinal"] and not possible["binary"]:
+        raise _misfit(targets, metric, "ordinal")
     per_class = not several and asked is not None and asked.shape[1] > 1
     few = first.is_whole and first.n_levels <= min(_MOST_NUMBERED_CLASSES, first.values.count() / 3)
     fractions = asked is not None and asked.iloc[:, 0].str.fullmatch(r"-?\d*\.\d*[1-9]\d*").any()

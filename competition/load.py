@@ -23,7 +23,7 @@ from medalist.runtime.errors import InputError
 
 
 def load_competition(source: Source) -> Competition:
-    """Read the tables and infer whatever `source` leaves unset. The result's `notes` give each choice and its reason."""
+    """Read the tables and infer whatever `source` leaves unset. Its `notes` give each choice and the reason."""
     return _load(source)
 
 
@@ -131,7 +131,7 @@ def _input_columns(inputs: Inputs, identity: Identity, spoken_for: list[str], no
             skipped.add(identity.columns[0])
     # A saved DataFrame's row numbers are an id too.
     skipped |= {name for name in train.columns if name.startswith(UNNAMED) and _counts_rows(train, name)}
-    columns = [name for name in train.columns if name not in skipped and not is_absent(test, name)]
+    columns = [name for name in train.columns if name not in skipped and not is_absent(name, test, train)]
     used = {*columns, *skipped, *identity.columns}
     if unused := [name for name in train.columns if name not in used]:
         notes.append(f"Dropped, absent or empty in the test file: {listed(unused)}")

@@ -104,7 +104,7 @@ def _read_workbook(file: File) -> tuple[list[str], list[pa.ChunkedArray]]:
         check_size(file.name, sum(member.file_size for member in zipfile.ZipFile(content).infolist()))
     content.seek(0)
     try:
-        book = CalamineWorkbook.from_filelike(content)
+        book = CalamineWorkbook.from_filelike(content, load_merged_cells=False)
         names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
         sheets = {name: book.get_sheet_by_name(name) for name in names}
     except CalamineError as error:

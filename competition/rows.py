@@ -56,7 +56,8 @@ def lay_out(
         raise InputError(f"{test.name} lacks the id, {' and '.join(identity.columns)}. Add it.")
     if ids is not None and ids.hasnans:
         raise InputError(
-            f"{test.name}: the id {identity.name!r} is blank on row {ids.isna().argmax() + 1:,}. Fill it in, or remove the row."
+            f"{test.name}: the id {identity.name!r} is blank on row {ids.isna().argmax() + 1:,}. "
+            "Fill it in, or remove the row."
         )
     if sample is None:
         names, header = own_outputs(goal), [identity.name]

@@ -1,7 +1,7 @@
 """Which columns are to be predicted."""
 
 from collections.abc import Sequence
-from os.path import commonprefix
+from itertools import takewhile
 
 import numpy as np
 
@@ -24,10 +24,8 @@ def find_targets(
     candidates = [
         name
         for name in train.columns
-        if name not in spoken_for
-        and not name.startswith(UNNAMED)
-        and is_absent(test, name)
-        and not is_absent(train, name)
+        if name not in spoken_for and not name.startswith(UNNAMED) and is_absent(name, test, train)
+        if is_blank(train.strings(name)).mean() < (0.5 if name in test else 1)
     ]
     if not candidates:
         raise InputError(
@@ -51,7 +49,7 @@ def find_targets(
 
 def match_columns(outputs: Sequence[str], names: Sequence[str]) -> list[int] | None:
     """For each of the sample's columns, the class or target that it stands for: `predict_2` stands for `2`."""
-    before, after = len(commonprefix(list(outputs))), len(commonprefix([name[::-1] for name in outputs]))
+    before, after = _common_start(outputs), _common_start([name[::-1] for name in outputs])
     for spell in (str, _plain):
         positions = {spell(name): at for at, name in enumerate(names)}
         for start, end in ((start, end) for start in range(before + 1) for end in range(after + 1)):
@@ -61,14 +59,15 @@ def match_columns(outputs: Sequence[str], names: Sequence[str]) -> list[int] | N
     return None
 
 
-def is_absent(table: Table, column: str) -> bool:
-    if column not in table:
+def is_absent(column: str, test: Table, train: Table) -> bool:
+    """Whether the test file lacks a column or leaves it blank. An `NA` that the training file has too may be real."""
+    if column not in test:
         return True
-    cells = table.columns[column]
-    first = cells[0].as_py()
+    first = test.columns[column][0].as_py()
     if isinstance(first, float) or (first is not None and first[-1].isdigit()):
         return False
-    return bool(is_blank(table.strings(column).drop_duplicates()).all())
+    spellings = test.strings(column).dropna().drop_duplicates()
+    return bool(is_blank(spellings).all() and not train.strings(column).isin(spellings).any())
 
 
 def is_one_hot(table: Table, columns: Sequence[str]) -> bool:
@@ -80,6 +79,10 @@ def is_one_hot(table: Table, columns: Sequence[str]) -> bool:
 def _has_classes(train: Table, column: str, outputs: Sequence[str]) -> bool:
     classes = train.strings(column).dropna().unique()
     return 1 < len(classes) <= len(outputs) and match_columns(outputs, list(classes)) is not None
+
+
+def _common_start(names: Sequence[str]) -> int:
+    return len(list(takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))))
 
 
 def _plain(name: str) -> str:
