@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -98,15 +99,13 @@ def _tree_columns(part: Part) -> list[tuple[str, np.ndarray, float | None]]:
     return columns
 
 
+def _tree_bytes(columns: list[tuple[str, np.ndarray, float | None]]) -> int:
+    return sum(values.nbytes for _, values, _ in columns)
+
+
 def _for_trees(parts: Sequence[Part], rows: Sequence[np.ndarray]) -> Matrices:
     columns = [
-        column
-        for part in parts
-        for column in remember(
-            ("trees", part.key),
-            lambda: _tree_columns(part),
-            lambda made: sum(c[1].nbytes for c in made),
-        )
+        column for part in parts for column in remember(("trees", part.key), partial(_tree_columns, part), _tree_bytes)
     ]
     # Filled a column at a time, straight from the mapped files, so that no second copy of the data ever exists.
     matrices = [np.empty((len(chosen), len(columns)), np.float32, order="F") for chosen in rows]
@@ -159,9 +158,7 @@ def _bytes(pieces: list[tuple[Any, list[str]]]) -> int:
 
 def _scaled(parts: Sequence[Part], form: Form, rows: Sequence[np.ndarray]) -> Matrices:
     pieces = [
-        piece
-        for part in parts
-        for piece in remember((form, part.key), lambda: _scaled_pieces(part, form), _bytes)  # noqa: B023
+        piece for part in parts for piece in remember((form, part.key), partial(_scaled_pieces, part, form), _bytes)
     ]
     names = [name for _, piece_names in pieces for name in piece_names]
     sparse_width = sum(values.shape[1] for values, _ in pieces if sparse.issparse(values))

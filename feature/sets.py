@@ -1,17 +1,24 @@
 """Named choices of features and columns."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
 
 from medalist.feature.base import Feature
 from medalist.runtime.errors import InputError
 from medalist.runtime.spec import Spec
 
+Columns: TypeAlias = Sequence[str] | Mapping[str, Sequence[str]] | None
+"""Names of output columns and whole features. Names chosen by labels come as a mapping from each split to its own."""
+
+
+def columns_on(columns: Columns, split: int) -> Sequence[str] | None:
+    return columns[str(split)] if isinstance(columns, Mapping) else columns
+
 
 class FeatureSet(Spec):
     features: Sequence[Feature] | None = None
     """None stands for the default features."""
-    columns: Sequence[str] | None = None
+    columns: Columns = None
     """Keep only the output columns, and the whole features, of these names."""
 
     def __post_init__(self) -> None:

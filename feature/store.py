@@ -100,9 +100,11 @@ class FeatureStore:
             return self._requests[key]
 
     def drop(self, feature: Feature) -> None:
-        """Stop computing a feature that there is no time for."""
+        """Stop computing a feature that there is no time for, and whatever it still waits on."""
         with self._lock:
             self._dropped.add(self.key(feature))
+            for source in feature.upstream():
+                self.drop(source)
             for key, task in list(self._tasks.items()):
                 if key.startswith(self.key(feature)):
                     self.executor.abort(task)

@@ -15,6 +15,7 @@ from medalist.competition.task import Task
 from medalist.competition.transforms import fit_transform
 from medalist.feature.matrix import Part
 from medalist.feature.network import Loss, activate
+from medalist.feature.sets import columns_on
 from medalist.model.model import Model
 from medalist.model.problem import Fitted, Problem, Rows
 from medalist.model.rebalancing import rebalance, restore_shares
@@ -65,9 +66,9 @@ class Outcome:
 
 def fit_split(inputs: Mapping[str, Any], job: Job) -> Outcome:
     started = time.monotonic()
-    problem = _pose(inputs, job, deadline=started + min(job.seconds, job.not_after - time.time()))
+    problem = pose(inputs, job, deadline=started + min(job.seconds, job.not_after - time.time()))
     posed = time.monotonic()
-    fit = _solve(problem, job.model) if len(problem.train) else _average_inputs(problem, inputs)
+    fit = solve(problem, job.model) if len(problem.train) else _average_inputs(problem, inputs)
     fit_seconds = time.monotonic() - posed - sum(problem.assembly_seconds)
     for side, rows in ((fit.valid, problem.valid), (fit.test, problem.test)):
         if side.shape != (len(rows), problem.task.width):
@@ -79,7 +80,7 @@ def fit_split(inputs: Mapping[str, Any], job: Job) -> Outcome:
     return Outcome(fit, time.monotonic() - started, fit_seconds)
 
 
-def _pose(inputs: Mapping[str, Any], job: Job, deadline: float) -> Problem:
+def pose(inputs: Mapping[str, Any], job: Job, deadline: float) -> Problem:
     ground, model, folds = inputs["ground"], job.model, inputs["ground"].folds
     parts = [Part(name, key, inputs[key], forms) for name, key, forms in job.parts]
     if "stacked" in inputs:
@@ -108,7 +109,7 @@ def _pose(inputs: Mapping[str, Any], job: Job, deadline: float) -> Problem:
         parts,
         folds,
         (np.empty(0, int), np.empty((0, 0), bool)) if job.split == FULL else folds.stopping_parts(job.split),
-        model.columns,
+        columns_on(model.columns, job.split),
         inputs["start"].to_numpy() if "start" in inputs else None,
         model.seed or 0,
         deadline,
@@ -131,18 +132,18 @@ def _extended(train: Rows, more: Rows, weight: float) -> Rows:
     )
 
 
-def _solve(problem: Problem, model: Model) -> Fitted:
+def solve(problem: Problem, model: Model) -> Fitted:
     if model.class_weight or model.resample:
         evened, factors = rebalance(problem, model)
-        fit = _solve(evened, model.replace(class_weight=None, resample=None))
+        fit = solve(evened, model.replace(class_weight=None, resample=None))
         return replace(fit, valid=restore_shares(fit.valid, factors), test=restore_shares(fit.test, factors))
     if model.target_transform:
         return _solve_transformed(problem, model)
     if model.as_classes and (problem.task.predicts_probabilities or len(problem.task.targets) > 1):
         raise InputError("as_classes needs one ordinal or regression target.")
-    solve = model.learner.solve_as_classes if model.as_classes else model.learner.solve
+    fit_once = model.learner.solve_as_classes if model.as_classes else model.learner.solve
     fits = [
-        solve(replace(problem, seed=problem.seed + 1000 * repeat).sharing_time(model.seeds - repeat))
+        fit_once(replace(problem, seed=problem.seed + 1000 * repeat).sharing_time(model.seeds - repeat))
         for repeat in range(model.seeds)
     ]
     return Fitted.joined(fits, np.mean([f.valid for f in fits], axis=0), np.mean([f.test for f in fits], axis=0))
@@ -157,7 +158,7 @@ def _solve_transformed(problem: Problem, model: Model) -> Fitted:
     train = replace(problem.train, labels=transform.forward(labels))
     # The transform is defined over the training range, and its inverse can explode beyond it.
     valid = replace(problem.valid, labels=transform.forward(problem.valid.labels.clip(labels.min(0), None)))
-    fit = _solve(replace(problem, train=train, valid=valid), model.replace(target_transform=None))
+    fit = solve(replace(problem, train=train, valid=valid), model.replace(target_transform=None))
     low, high = train.labels.min(axis=0), train.labels.max(axis=0)
     return replace(
         fit, valid=transform.inverse(fit.valid.clip(low, high)), test=transform.inverse(fit.test.clip(low, high))

@@ -12,7 +12,7 @@ import pandas as pd
 
 from medalist.competition.competition import Competition
 from medalist.feature.base import Feature
-from medalist.feature.sets import FeatureSet
+from medalist.feature.sets import FeatureSet, columns_on
 from medalist.feature.store import FeatureStore
 from medalist.model.fitting import Ground
 from medalist.model.learners.base import Size
@@ -45,8 +45,6 @@ class Lab:
     """Waits end with `TimeoutError` when it runs out."""
 
     def __post_init__(self) -> None:
-        self.importances: dict[str, Mapping[str, float]] = {}
-        """In full, for the trials made here; a record keeps only the largest."""
         self._running: dict[str, Future[Trial]] = {}
         self._shapes: dict[str, tuple[list[str] | None, float]] = {}
         self._lock = threading.RLock()
@@ -72,7 +70,7 @@ class Lab:
         with self._lock:
             stored = self.trials.get(key)
             if stored and (stored.status == "finished" or (stored.status == "partial" and bounds.is_hopeless)):
-                stored.outdated = False
+                self.trials.mark(stored, outdated=False)
                 return finished(stored)
             if key not in self._running:
                 trial = self._record(key, model, given, cut_at=list(bounds.cut_at), **notes)
@@ -81,6 +79,14 @@ class Lab:
 
     def running(self) -> list[Future[Trial]]:
         return [future for future in list(self._running.values()) if not future.done()]
+
+    def stop(self) -> None:
+        """Abandon the trials under way. Once it returns, none of them will write anything."""
+        self.executor.abort_all()
+        while running := self.running():
+            self.executor.abort_all()
+            wait(running, timeout=0.02)
+        self._running.clear()
 
     def wait_for_room(self) -> None:
         """Return once the workers could do with another trial: there should always be one in their queue."""
@@ -100,7 +106,6 @@ class Lab:
         teacher = self._source(model.pseudo_labels)
         if teacher and self.trials.named(teacher).kind != "model":
             raise InputError("pseudo_labels needs a plain model: only its splits are blind to their validation labels.")
-        refits = self.folds.kind.name == "time" or self.folds.n_splits == 1
         return model.replace(
             features=list(chosen.features or ()),
             columns=chosen.columns if model.columns is None else model.columns,
@@ -108,8 +113,22 @@ class Lab:
             boost_from=self._source(model.boost_from),
             pseudo_labels=teacher,
             seed=self.seed if model.seed is None else model.seed,
-            test_mode=model.test_mode or ("refit" if refits else "average"),
+            test_mode=model.test_mode or ("refit" if self.refits else "average"),
         )
+
+    @property
+    def refits(self) -> bool:
+        """Whether the splits' models would all miss some rows, so that the test rows need a model of their own."""
+        return self.folds.kind.name == "time" or self.folds.n_splits == 1
+
+    def keep_only(self, ready: Sequence[Feature]) -> None:
+        """Take the other default features out of every set, and stop computing them."""
+        missing = [feature for feature in self.feature_sets["default"].features or () if feature not in ready]
+        for feature in missing:
+            self.features.drop(feature)
+        for chosen in self.feature_sets.values():
+            if chosen.features is not None:
+                chosen.features = [feature for feature in chosen.features if feature not in missing]
 
     def feature_set(self, model: Model) -> FeatureSet:
         if not isinstance(model.features, str | None):
@@ -135,7 +154,7 @@ class Lab:
 
     def size(self, model: Model) -> Size:
         c, chosen = self.competition, self.feature_set(model)
-        features, wanted = list(chosen.features or ()), model.columns or chosen.columns
+        features, wanted = list(chosen.features or ()), columns_on(model.columns or chosen.columns, 0)
         columns, entries, known = len(model.inputs) * c.task.width, 0.0, set()
         for feature, block in zip(features, self.blocks(features, 0), strict=True):
             names, per_row = self._shape(block)
@@ -144,7 +163,11 @@ class Lab:
                 is_whole = wanted is None or feature.name in wanted
                 columns += len(names or ()) if is_whole else len(set(names or ()) & set(wanted or ()))
                 entries += per_row * is_whole
-        if missing := [name for name in model.columns or () if name not in known]:
+        if missing := [
+            name
+            for name in wanted or ()
+            if name not in known and not isinstance(model.columns or chosen.columns, Mapping)
+        ]:
             raise unknown("feature or output column", missing[0], sorted(known))
         last = self.folds.n_splits - 1
         outputs = min(12, len(c.task.classes) or 12) if model.as_classes else c.task.width

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from medalist.feature.base import Feature
+from medalist.feature.sets import Columns
 from medalist.model.learners.base import Learner
 from medalist.model.learners.estimator import as_learner
 from medalist.runtime.errors import unknown
@@ -20,7 +21,7 @@ class Model(Spec):
     learner: Learner
     features: str | Sequence[Feature] | None = None
     """A feature set's name, or features; None is the default set."""
-    columns: Sequence[str] | None = None
+    columns: Columns = None
     """Keep only the output columns, and the whole features, of these names."""
     inputs: Sequence["str | Model"] = ()
     """Trials, by name or as models, whose out-of-fold predictions become columns. This makes it a stacker."""

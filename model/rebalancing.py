@@ -26,7 +26,7 @@ def rebalance(problem: Problem, model: Model) -> tuple[Problem, np.ndarray]:
     if model.class_weight == "balanced":
         weights = np.where(counts > 0, (counts * grown).mean() / np.maximum(counts * grown, 1), 1.0)
     elif model.class_weight:
-        for label, weight in dict(model.class_weight).items():  # type: ignore[arg-type]
+        for label, weight in dict(model.class_weight).items():
             if str(label) not in task.classes:
                 raise unknown("class", label, task.classes)
             weights[task.classes.index(str(label))] = weight

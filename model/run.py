@@ -3,22 +3,18 @@
 import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, Future, wait
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from medalist.feature.base import Feature
-from medalist.feature.blocks import write_block
-from medalist.model.fitting import Job, Outcome, fit_split
-from medalist.model.layers import pseudo_labels, raw_scores
+from medalist.model.fitting import Outcome, fit_split
+from medalist.model.jobs import prepare_job
 from medalist.model.model import Model
 from medalist.model.problem import Fitted
 from medalist.model.trial import Predictions, Trial
-from medalist.runtime.errors import InputError, unknown
-from medalist.runtime.executor import Stored, WorkerLost
-from medalist.runtime.keys import content_key
-from medalist.runtime.scratch import stash
+from medalist.runtime.errors import InputError
+from medalist.runtime.executor import WorkerLost
 from medalist.runtime.worker import TaskError
 from medalist.splitter.folds import FULL
 
@@ -75,7 +71,6 @@ class Run:
         importances = Fitted.joined(fits, fits[0].valid, fits[0].test).importances
         ranked = sorted(importances.items(), key=lambda item: -item[1])
         trial.importances = {name: round(share, 6) for name, share in ranked[:KEPT_IMPORTANCES] if share > 0}
-        lab.importances[trial.key] = importances if len(ranked) > KEPT_IMPORTANCES else trial.importances
         return lab.trials.add(trial, self._predictions(fits))
 
     def _fit_splits(self) -> list[Outcome]:
@@ -99,7 +94,10 @@ class Run:
         try:
             for split in splits:
                 limits = self.bounds.cut_at[split] if self.bounds.cut_at else round_limits
-                inputs, job = self._prepare(split, limits or [])
+                inputs, job = prepare_job(self.lab, self.model, split)
+                job = replace(
+                    job, seconds=self.bounds.seconds, not_after=self.bounds.not_after, round_limits=limits or []
+                )
                 timeout = self.model.timeout or self.bounds.timeout
                 tasks.append(self.lab.executor.submit(fit_split, inputs, job, timeout=timeout))
             done, _ = wait(tasks, return_when=FIRST_EXCEPTION)
@@ -107,47 +105,6 @@ class Run:
         finally:
             for task in tasks:
                 self.lab.executor.abort(task)
-
-    def _prepare(self, split: int, round_limits: list[int]) -> tuple[dict[str, Stored], Job]:
-        lab, model = self.lab, self.model
-        features: Any = model.features
-        blocks = lab.blocks(features, split)
-        inputs = {"ground": lab.ground, **{block.key: block for block in blocks}}
-        if model.inputs:
-            inputs["stacked"] = self._layer(model.inputs, split)
-        if model.boost_from:
-            inputs["start"] = self._layer([model.boost_from], split)
-        if model.weights is not None:
-            inputs["weights"] = self._weights()
-        guessed = None
-        if model.pseudo_labels:
-            guessed = pseudo_labels(lab.trials.named(str(model.pseudo_labels)), lab.competition, split)
-        return inputs, Job(
-            model.replace(features=(), weights=None),
-            lab.competition.metric,
-            split,
-            [_part(feature, block) for feature, block in zip(features, blocks, strict=True)],
-            inputs["stacked"].key if model.inputs else "",
-            guessed,
-            self.bounds.seconds,
-            self.bounds.not_after,
-            round_limits,
-        )
-
-    def _layer(self, keys: Sequence[Any], split: int) -> Stored:
-        lab = self.lab
-        scores = raw_scores([lab.trials.named(key) for key in keys], lab.competition, lab.folds, split)
-        return write_block(lab.features.scratch, content_key(scores), scores)
-
-    def _weights(self) -> Stored:
-        competition, source = self.lab.competition, self.model.weights
-        rows = competition.rows.iloc[: competition.n_train]
-        if not callable(source) and source not in rows:
-            raise unknown("weights column", source, rows.columns)
-        weights = np.asarray(source(rows) if callable(source) else rows[source], dtype=float)
-        if weights.shape != (len(rows),) or not (weights >= 0).all() or not 0 < weights.sum() < math.inf:
-            raise InputError("weights must give every training row a finite number, zero or more.")
-        return stash(self.lab.features.scratch, content_key(weights), weights)
 
     def _valid(self, fits: Sequence[Fitted]) -> np.ndarray:
         """Blank for the splits that a partial trial never reached."""
@@ -161,7 +118,3 @@ class Run:
         by_split = np.stack([fit.test for fit in fits[:n_splits]])
         test = fits[-1].test if len(fits) > n_splits else metric.from_working(metric.to_working(by_split).mean(axis=0))
         return Predictions(self._valid(fits), test, by_split if len(by_split) == n_splits else None)
-
-
-def _part(feature: Feature, block: Stored) -> tuple[str, str, Sequence[str]]:
-    return feature.name, block.key, feature.forms

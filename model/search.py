@@ -32,6 +32,8 @@ class Search:
         self.space = dimensions(self.model)
         if not self.space:
             raise InputError(f"{self.model.learner!r} has nothing to tune. Give an argument as Uniform(...) or so.")
+        if tuner.trials is None and tuner.seconds is None and not (isinstance(tuner, Grid) or lab.clock.is_limited):
+            raise InputError(f"{type(tuner).__name__} would never end. Give it trials or seconds.")
         centre = lab.resolve(substitute(self.model, {path: d.at(0.5) for path, d in self.space.items()}))
         self.key = content_key(type(tuner), self.space, lab.key(centre))
         self._stored = {trial.step: trial for trial in lab.trials.all() if trial.search == self.key}
@@ -40,9 +42,6 @@ class Search:
         self._clock: Clock | None = None
 
     def run(self) -> list[Future[Trial]]:
-        if self.tuner.trials is None and self.tuner.seconds is None and not self.lab.clock.is_limited:
-            if not isinstance(self.tuner, Grid):
-                raise InputError(f"{type(self.tuner).__name__} would never end. Give it trials or seconds.")
         while self.advance():
             self.lab.wait_for_room()
         return self.steps

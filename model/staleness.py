@@ -34,4 +34,5 @@ def mark_outdated(lab: Lab, find: Callable[[str], Any]) -> None:
     # A teammate's features cannot be checked from here, and members lie on lower levels than what they serve.
     for trial in sorted(lab.trials.all(), key=lambda trial: trial.level):
         members = [lab.trials.get(key) for key in trial.members]
-        trial.outdated = not trial.origin and (has_changed(trial) or any(not m or m.outdated for m in members))
+        if not trial.origin:
+            lab.trials.mark(trial, has_changed(trial) or any(not member or member.outdated for member in members))

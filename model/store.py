@@ -28,12 +28,23 @@ def read_record(path: Path) -> Trial | None:
         record = read_json(path)
         version = int(record["version"])
         trial = Trial(**{name: record[name] for name in STORED_FIELDS if name in record})
-    except (ValueError, TypeError, KeyError):
+    except (ValueError, TypeError, KeyError, RecursionError):
         return None
     if version > FORMAT_VERSION:
         raise InputError(f"{path} is of format version {version}, from a newer medalist. Upgrade to read it.")
     has_predictions = trial.status in ("failed", "skipped") or zipfile.is_zipfile(path.with_suffix(".npz"))
-    return trial if has_predictions and trial.key == path.stem and re.fullmatch("[0-9a-f]+", trial.key) else None
+    return trial if has_predictions and trial.key == path.stem and _is_well_formed(trial) else None
+
+
+def _is_well_formed(trial: Trial) -> bool:
+    blank = Trial("", "", score=0.0)
+    for name in STORED_FIELDS:
+        value, kind = getattr(trial, name), type(getattr(blank, name))
+        if not isinstance(value, (int, float) if kind is float else kind) and (name, value) != ("score", None):
+            return False
+    shares = [*trial.members.values(), *trial.importances.values()]
+    is_named = re.fullmatch("[0-9a-f]+", trial.key) and trial.learner.isprintable()
+    return bool(is_named) and all(isinstance(share, int | float) for share in shares)
 
 
 class TrialStore:
@@ -86,10 +97,16 @@ class TrialStore:
             self._score(trial, arrays["valid"])
             with atomic(self.folder / f"{trial.key}.npz") as temporary, temporary.open("wb") as file:
                 np.savez(file, **self.alignment.to_stored(arrays))  # type: ignore[arg-type]
-        write_json(self.folder / f"{trial.key}.json", {name: getattr(trial, name) for name in STORED_FIELDS})
+        self._write_record(trial)
         self._admit(trial)
         self.on_add(trial)
         return trial
+
+    def mark(self, trial: Trial, outdated: bool) -> None:
+        """It is stored, so that a teammate who merges this folder learns of it too."""
+        if trial.outdated != outdated:
+            trial.outdated = outdated
+            self._write_record(trial)
 
     def read_predictions(self, path: Path) -> Predictions:
         """An archive of this or a teammate's store with the same fingerprint, in this competition's row order."""
@@ -124,6 +141,9 @@ class TrialStore:
     def _score(self, trial: Trial, valid: np.ndarray) -> None:
         trial.metric, trial.scoring = self.competition.metric.name, self._scoring
         trial.score, trial.split_scores = self.split_scores(valid)
+
+    def _write_record(self, trial: Trial) -> None:
+        write_json(self.folder / f"{trial.key}.json", {name: getattr(trial, name) for name in STORED_FIELDS})
 
     def _admit(self, trial: Trial) -> None:
         if trial.status in ("finished", "partial"):

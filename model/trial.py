@@ -64,10 +64,10 @@ class Trial:
     fingerprint: dict[str, str] = field(default_factory=dict)
     """Keys of the ids, labels and folds that its predictions belong to."""
     finished_at: float = field(default_factory=time.time)
+    outdated: bool = False
+    """Whether its features or members have changed since."""
     version: int = FORMAT_VERSION
 
-    outdated: bool = field(default=False, metadata={"stored": False})
-    """Whether its features or members have changed since."""
     load: Callable[[], Predictions] | None = field(default=None, repr=False, metadata={"stored": False})
 
     @property

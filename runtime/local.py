@@ -6,21 +6,16 @@ spawning runs the user's script again, and a pool cannot lose one worker and kee
 
 import os
 import pickle
-import queue
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import CancelledError, Future
+from collections.abc import Sequence
+from concurrent.futures import Future
 from contextlib import suppress
-from typing import Any, TypeVar
 
-import cloudpickle
 import psutil
 
-from medalist.runtime.executor import Executor, Stored, WorkerLost
-
-T = TypeVar("T")
+from medalist.runtime.executor import Executor, Task, WorkerLost
 
 # One thread a task with tasks side by side beats threads inside a learner.
 WORKER_ENVIRONMENT = {
@@ -41,42 +36,21 @@ def usable_cores() -> int:
 class LocalExecutor(Executor):
     def __init__(self, workers: int | None = None, preload: Sequence[str] = ()) -> None:
         """`preload` names modules that workers import while the coordinator is still reading the data."""
-        self.slots = workers or usable_cores()
-        self.preload = preload
-        self._tasks: queue.SimpleQueue = queue.SimpleQueue()
+        super().__init__()
+        self.slots, self.preload = workers or usable_cores(), preload
         self._running: dict[Future, subprocess.Popen] = {}
-        self._open: set[Future] = set()
-        self._closed = False
-        self._lock = threading.RLock()
         for _ in range(self.slots):
             threading.Thread(target=self._serve, args=[self._launch()], daemon=True).start()
 
-    def submit(
-        self, function: Callable[..., T], inputs: Mapping[str, Stored], *arguments: Any, timeout: float | None = None
-    ) -> Future[T]:
-        future: Future[T] = Future()
-        task = cloudpickle.dumps((function, inputs, arguments))
+    def abort(self, future: Future, error: BaseException | None = None) -> None:
         with self._lock:
-            if self._closed:
-                raise CancelledError
-            self._open.add(future)
-            self._tasks.put((future, task, timeout))
-        return future
+            if future in self._running:
+                self._running.pop(future).kill()
+            super().abort(future, error)
 
-    def abort(self, future: Future) -> None:
-        self._interrupt(future, CancelledError())
-
-    def close(self) -> None:
-        with self._lock:
-            self._closed = True
-            for future in list(self._open):
-                self.abort(future)
-        for _ in range(self.slots):
-            self._tasks.put(None)
-
-    def memory_per_slot(self) -> int:
+    def memory_per_slot(self) -> float:
         memory = psutil.virtual_memory()
-        return (memory.total + memory.available) // 2 // self.slots
+        return (memory.total + memory.available) / 2 / self.slots
 
     def _launch(self) -> subprocess.Popen:
         return subprocess.Popen(
@@ -87,40 +61,26 @@ class LocalExecutor(Executor):
             start_new_session=True,  # Ctrl-C is the coordinator's to handle.
         )
 
-    def _interrupt(self, future: Future, error: BaseException) -> None:
-        with self._lock:
-            if future in self._running:
-                self._running.pop(future).kill()
-            self._settle(future, False, error)
-
-    def _settle(self, future: Future, succeeded: bool, outcome: Any) -> None:
-        with self._lock:
-            self._running.pop(future, None)
-            if future in self._open:
-                self._open.remove(future)
-                (future.set_result if succeeded else future.set_exception)(outcome)
-
     def _serve(self, process: subprocess.Popen) -> None:
-        while (entry := self._tasks.get()) is not None:
-            if process.poll() is not None and not self._closed:
+        while task := self._next_task():
+            if process.poll() is not None:
                 _release(process)
                 process = self._launch()
-            self._run(process, *entry)
-            del entry  # Its future holds the result, which may be large.
+            self._run(process, task)
+            del task  # Its future holds the result, which may be large.
         _release(process)
 
-    def _run(self, process: subprocess.Popen, future: Future, task: bytes, timeout: float | None) -> None:
+    def _run(self, process: subprocess.Popen, task: Task) -> None:
         assert process.stdin and process.stdout
         with self._lock:
-            if future.done():
+            if task.future.done():
                 return
-            self._running[future] = process
-        overdue = WorkerLost(f"it was still running after {timeout or 0:.0f} s")
-        alarm = threading.Timer(timeout or threading.TIMEOUT_MAX, self._interrupt, [future, overdue])
+            self._running[task.future] = process
+        alarm = threading.Timer(task.timeout or threading.TIMEOUT_MAX, self.abort, [task.future, task.overdue()])
         alarm.daemon = True
         alarm.start()
         try:
-            pickle.dump((sys.path, task), process.stdin)
+            pickle.dump((task.payload, task.inputs, sys.path), process.stdin)
             process.stdin.flush()
             succeeded, outcome = pickle.load(process.stdout)
         except (EOFError, OSError, pickle.UnpicklingError, MemoryError):
@@ -128,9 +88,9 @@ class LocalExecutor(Executor):
             succeeded, outcome = False, WorkerLost(f"its process died with status {process.returncode}")
         alarm.cancel()
         with self._lock:
-            if future.done():
+            if self._running.pop(task.future, None) is None:
                 _release(process)  # It was killed, perhaps just as it answered.
-            self._settle(future, succeeded, outcome)
+            self._settle(task.future, succeeded, outcome)
 
 
 def _release(process: subprocess.Popen) -> None:

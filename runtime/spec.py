@@ -95,7 +95,7 @@ def describe(value: Any) -> Any:
     return {"$object": getattr(value, "__name__", type(value).__name__), "key": content_key(value)}
 
 
-def revive(described: Any, find: Callable[[str], Any] = {}.get) -> Any:
+def revive(described: Any, find: Callable[[str], Any] = lambda key: None) -> Any:
     """Undo `describe`. Nothing is imported: classes come from the registry, and other objects from `find(key)`."""
     if isinstance(described, list):
         return [revive(child, find) for child in described]

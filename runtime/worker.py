@@ -8,7 +8,8 @@ import threading
 import time
 import traceback
 import warnings
-from collections.abc import Callable
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from medalist.runtime.errors import InputError
@@ -20,26 +21,22 @@ class TaskError(RuntimeError):
     """A task's exception as text, since its own class may not survive the trip back."""
 
 
-def attempt(task: Callable[[], Any]) -> tuple[bool, Any]:
+def perform(payload: bytes, inputs: Mapping[str, Stored], search_path: Sequence[str] = ()) -> tuple[bool, Any]:
     """Whether a task succeeded, and its result or exception."""
+    sys.path += [folder for folder in search_path if folder not in sys.path]
+    warnings.simplefilter("ignore")
     try:
-        with warnings.catch_warnings(action="ignore"):
-            return True, task()
+        function, arguments = pickle.loads(payload)
+        return True, function({name: _fetch(stored) for name, stored in inputs.items()}, *arguments)
     except InputError as error:
         return False, InputError(str(error))
     except (Exception, SystemExit) as error:
         last = traceback.extract_tb(error.__traceback__)[-1]
-        return False, TaskError(f"{type(error).__name__}: {error} ({last.filename}, line {last.lineno})")
+        return False, TaskError(f"{type(error).__name__}: {error} ({Path(last.filename).name}, line {last.lineno})")
 
 
 def _fetch(stored: Stored) -> Any:
     return remember(stored.key, lambda: stored.load(stored.path), lambda _: stored.path.stat().st_size)
-
-
-def _perform(search_path: list[str], task: bytes) -> Any:
-    sys.path += [folder for folder in search_path if folder not in sys.path]
-    function, inputs, arguments = pickle.loads(task)
-    return function({name: _fetch(stored) for name, stored in inputs.items()}, *arguments)
 
 
 def _exit_with_parent(parent: int) -> None:
@@ -58,8 +55,7 @@ def main() -> None:
         importlib.import_module(module)
     try:
         while True:
-            request = pickle.load(sys.stdin.buffer)
-            pickle.dump(attempt(lambda: _perform(*request)), results, protocol=5)  # noqa: B023
+            pickle.dump(perform(*pickle.load(sys.stdin.buffer)), results, protocol=5)
             results.flush()
     except (EOFError, BrokenPipeError):
         os._exit(0)

@@ -52,7 +52,7 @@ class Booster(Learner):
         return params, stopper, stopper.stages(int(np.clip(0.25 / self.rate, 1, 20)))
 
 
-def starting_scores(problem: Problem, objective: Any = None) -> list[np.ndarray] | None:
+def starting_scores(problem: Problem, objective: Any = None) -> list[Any] | None:
     """Raw scores of the training, validation and test rows before the first tree, if the library must be told."""
     rows = [problem.train.positions, problem.valid.positions, problem.test]
     if problem.start is not None:

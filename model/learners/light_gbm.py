@@ -1,3 +1,4 @@
+import threading
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
@@ -79,7 +80,7 @@ class LightGBM(Booster):
         return stopper.fitted(answer, shares(names, booster.feature_importance("gain")))
 
 
-def _datasets(problem: Problem, binning: dict[str, Any], starts: list[np.ndarray] | None) -> tuple[Any, ...]:
+def _datasets(problem: Problem, binning: dict[str, Any], starts: list[Any] | None) -> tuple[Any, ...]:
     """The column names and the binned training, validation and test rows, kept for later trials on this split."""
     import lightgbm
 
@@ -102,7 +103,8 @@ def _datasets(problem: Problem, binning: dict[str, Any], starts: list[np.ndarray
             sets.append(rows.construct() if len(values) else None)
         return matrices.names, *sets
 
-    key = content_key("lightgbm", problem.matrices_key(), binning, starts, problem.train.weights)
+    # A cluster's worker may run tasks on several threads, and each sets its own labels.
+    key = content_key("lightgbm", threading.get_ident(), problem.matrices_key(), binning, starts, problem.train.weights)
     n_rows = len(problem.train) + len(problem.valid) + len(problem.test)
     names, train, valid, test = remember(key, make, lambda made: n_rows * (len(made[0]) + 16))
     train.set_label(problem.train.labels[:, 0]).set_weight(problem.train.weights)

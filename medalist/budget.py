@@ -1,0 +1,78 @@
+"""Worker time: how much is free, and what a model would cost of it."""
+
+import math
+import time
+from concurrent.futures import Future
+from typing import Any
+
+from medalist.model.lab import Lab
+from medalist.model.learners.boosting import Booster
+from medalist.model.model import Model
+from medalist.model.run import Bounds
+from medalist.model.trial import Trial
+
+OVERRUN = 1.3
+"""A trial may exceed its allowance by this factor before it is cut short."""
+
+
+class Budget:
+    """All amounts are worker seconds, summed over a trial's splits."""
+
+    def __init__(self, lab: Lab) -> None:
+        self.lab = lab
+        self.whole = lab.clock.left * lab.executor.slots
+        self.step = round(math.log2(max(1.0, lab.clock.limit * lab.executor.slots)))
+        """The budget's order of magnitude. A rerun at the same step resumes rather than refits."""
+        self.held_back = 0.0
+        self._fits = lab.folds.n_splits + lab.refits
+        self._committed: dict[Future[Trial], float] = {}
+        self._corrections: dict[str, float] = {}
+        self._last_finish = time.monotonic()
+
+    @property
+    def free(self) -> float:
+        slots, running = self.lab.executor.slots, [cost for step, cost in self._committed.items() if not step.done()]
+        owed = max(0.0, sum(running) - (time.monotonic() - self._last_finish) * slots)
+        return self.lab.clock.left * slots - owed - self.held_back
+
+    def cost(self, model: Model) -> float:
+        """The learner's own estimate, corrected by what its family, or else any booster, has cost so far."""
+        kin = self._corrections.get("boosting", 1.0) if isinstance(model.learner, Booster) else 1.0
+        return self._estimate(model) * self._corrections.get(model.learner.name, kin)
+
+    def affordable(self, model: Model, allowance: float, must_run: bool = False) -> Model | None:
+        """Its most thorough version within the allowance."""
+        versions = [model.replace(learner=learner) for learner in model.learner.efforts(self.lab.size(model))]
+        return next((v for v in versions if self.cost(v) <= allowance), versions[-1] if must_run else None)
+
+    def bounds(self, model: Model, allowance: float) -> Bounds:
+        slots = self.lab.executor.slots
+        # The last splits of a trial may leave workers idle, and a refit waits for them all.
+        turns = math.ceil(self.lab.folds.n_splits / slots) + self.lab.refits
+        seconds = min(OVERRUN * allowance / self._fits, 0.92 * (self.free + self.held_back) / slots / turns)
+        not_after = time.time() + 0.98 * self.lab.clock.left - 0.1
+        return Bounds(seconds, not_after, timeout=max(3 * seconds + 3, 0.2 * self.lab.clock.left))
+
+    def start(self, model: Model, allowance: float, **notes: Any) -> Future[Trial]:
+        step = self.lab.start(model, self.bounds(model, allowance), **notes)
+        self.commit(step, model, min(self.cost(model), OVERRUN * allowance))
+        return step
+
+    def commit(self, step: Future[Trial], model: Model, cost: float, learns: bool = True) -> None:
+        if not any(not other.done() for other in self._committed):
+            self._last_finish = time.monotonic()
+        self._committed = {other: owed for other, owed in self._committed.items() if not other.done()} | {step: cost}
+        estimate = self._estimate(model)
+
+        def settle(_: Future[Trial]) -> None:
+            self._last_finish = time.monotonic()
+            if learns and not step.exception() and (trial := step.result()).status == "finished":
+                correction = trial.seconds * (1.3 if trial.cut_at else 1.0) / estimate
+                self._corrections[model.learner.name] = correction
+                if isinstance(model.learner, Booster):
+                    self._corrections.setdefault("boosting", correction)
+
+        step.add_done_callback(settle)
+
+    def _estimate(self, model: Model) -> float:
+        return model.learner.cost(self.lab.size(model)) * model.seeds * self._fits

@@ -1,0 +1,49 @@
+"""What the user sees while a command runs: lines, and on a terminal a status that keeps itself up to date."""
+
+import sys
+import threading
+from typing import Any
+
+from medalist.runtime.clock import Clock
+
+
+class Progress:
+    def __init__(self, clock: Clock, verbose: bool = True) -> None:
+        self.clock, self.verbose = clock, verbose
+        self.stage, self.best = "starting", ""
+        self._lock = threading.Lock()
+        self._live: Any = None
+
+    def begin(self, stage: str) -> None:
+        self.stage = stage
+        if self.verbose and self._live is None and sys.stdout.isatty():
+            from rich.live import Live
+            from rich.spinner import Spinner
+
+            self._live = Live(Spinner("dots", self), refresh_per_second=4, transient=True)
+            self._live.start()
+
+    def say(self, line: str) -> None:
+        if self.verbose:
+            # Column names and teammates' records end up here, and must not steer the terminal.
+            text = "".join(letter if letter.isprintable() or letter == "\n" else " " for letter in line)
+            with self._lock:
+                print(text, flush=True)
+
+    def event(self, line: str) -> None:
+        """A line that, where there is no live status, carries the status with it."""
+        self.say(f"{self.clock.elapsed:6.1f}s  {line}" + ("" if self._live else f"  [{self.status()}]"))
+
+    def status(self) -> str:
+        left = f"{max(0, self.clock.left):.0f} s left" if self.clock.is_limited else ""
+        return ", ".join(filter(None, [self.stage, self.best and f"best {self.best}", left]))
+
+    def close(self) -> None:
+        if self._live:
+            self._live.stop()
+            self._live = None
+
+    def __rich__(self) -> Any:
+        from rich.text import Text
+
+        return Text(self.status())

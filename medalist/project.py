@@ -1,0 +1,160 @@
+"""The Python API. Each method is one command of the command line, and runs the same code."""
+
+import math
+import time
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from medalist import cleaning, feature_stage, second_opinion, stages, team
+from medalist.ensemble.estimate import estimate
+from medalist.leaderboard import leaderboard
+from medalist.model.probe import predict_seconds
+from medalist.model.trial import Trial
+from medalist.portfolio import portfolio
+from medalist.prediction import final_trial, predict_new
+from medalist.remake import remake
+from medalist.report.exploration import Exploration, explore
+from medalist.report.report import Report
+from medalist.result import Result
+from medalist.runtime.clock import Clock
+from medalist.settings import Settings
+from medalist.splitter.folds import Folds
+from medalist.starter import with_example_if_empty
+from medalist.submissions import Submissions
+from medalist.workspace import Workspace, open_workspace
+
+
+def run(settings: Settings | None = None, **overrides: Any) -> Result:
+    """All stages: `medalist.run(train=train, test=test, target="y", time_limit=60)`."""
+    return Project(settings, **overrides).run()
+
+
+class Project:
+    """A competition and its output folder. Keyword arguments are fields of `Settings`."""
+
+    def __init__(self, settings: Settings | None = None, **overrides: Any) -> None:
+        self.settings = (settings or Settings()).overridden(**overrides)
+        self.settings.check()
+        self.settings = with_example_if_empty(self.settings)
+        self.started: float | None = None
+        """When the time limit began, on the monotonic clock; by default with each call."""
+
+    def run(self, name: str | None = None) -> Result:
+        with self._open(fits=True) as workspace:
+            return stages.run_all(workspace, name)
+
+    def explore(self) -> Exploration:
+        with self._open() as workspace:
+            exploration = explore(workspace.competition, workspace.folds)
+            exploration.save(workspace.output / "explore.html")
+            return exploration
+
+    def split(self) -> Folds:
+        with self._open() as workspace:
+            return workspace.folds
+
+    def feature(self) -> list[Any]:
+        """Compute and cache the default features, and return them."""
+        with self._open() as workspace:
+            return feature_stage.compute_features(workspace)
+
+    def try_feature(self, feature: Any) -> pd.DataFrame:
+        with self._open(fits=True) as workspace:
+            return feature_stage.try_feature(workspace, feature)
+
+    def select_features(self, name: str = "selected") -> pd.DataFrame:
+        with self._open(fits=True) as workspace:
+            return feature_stage.select_features(workspace, name)
+
+    def model(self) -> pd.DataFrame:
+        """Fit the models, and return the leaderboard."""
+        with self._open(fits=True) as workspace:
+            stages.fit_models(workspace)
+            return leaderboard(workspace.lab.trials)
+
+    def estimate(self) -> pd.DataFrame:
+        """The wall time that each of the `models`, or of the portfolio, would take."""
+        with self._open(fits=True, timed=False) as workspace:
+            lab = workspace.lab
+            work = self.settings.models or [entry.model for entry in portfolio(lab)]
+            rows = [(repr(item), *predict_seconds(lab, item)) for item in work]
+            return pd.DataFrame(rows, columns=["work", "trials", "seconds"])
+
+    def rerun(self, name: str) -> Trial:
+        """Fit a trial again from its record. The stored one is left as it is."""
+        with self._open(fits=True, timed=False) as workspace:
+            main = workspace.lab
+            lab = workspace.new_lab(main.competition, main.folds, workspace.scratch / "trials", main.feature_sets)
+            again = remake(main.trials.named(name), {t.key: t for t in main.trials.all()}, lab, workspace.find)
+            predictions = again.predictions
+            again.load = lambda: predictions
+            return again
+
+    def ensemble(self, name: str | None = None) -> Result:
+        with self._open() as workspace:
+            submissions = Submissions(workspace.output)
+            submissions.check_name(name)
+            submissions.keep_stray()
+            ensemble = stages.resolve_ensemble(self.settings.ensemble)
+            exploration = explore(workspace.competition, workspace.folds, thorough=False)
+            return stages.submit(workspace, ensemble, exploration, name)
+
+    def report(self) -> Report:
+        """Write the report again, with the thorough exploration."""
+        with self._open() as workspace:
+            c, folds, final = workspace.competition, workspace.folds, final_trial(workspace)
+            trials, honest = workspace.lab.trials.all(), estimate(final, c, folds)
+            report = Report(c, folds, trials, final, honest, explore(c, folds), self.submissions())
+            report.save(workspace.output / "report.html")
+            return report
+
+    def leaderboard(self) -> pd.DataFrame:
+        with self._open() as workspace:
+            return leaderboard(workspace.lab.trials)
+
+    def submissions(self) -> pd.DataFrame:
+        """Local and public scores side by side, and which to choose as final."""
+        return Submissions(Path(self.settings.output)).table(self.settings.public_share)
+
+    def feedback(self, name: str, score: float) -> pd.DataFrame:
+        Submissions(Path(self.settings.output)).feedback(name, score)
+        return self.submissions()
+
+    def merge(self, *folders: Path | str) -> list[Trial]:
+        with self._open() as workspace:
+            return team.merge(workspace, [Path(folder) for folder in folders])
+
+    def import_trial(self, valid: Any, test: Any, name: str = "imported") -> Trial:
+        """An outside model's out-of-fold and test predictions, as files or DataFrames."""
+        with self._open() as workspace:
+            return team.import_trial(workspace, valid, test, name)
+
+    def export(self, names: Sequence[str] = (), to: Path | str | None = None) -> list[Path]:
+        """Write some trials' predictions as CSV; by default those of all usable ones."""
+        with self._open() as workspace:
+            return team.export(workspace, names, Path(to or workspace.output / "exports"))
+
+    def rescore(self, names: Sequence[str] = (), on: Path | str | None = None, by: str | None = None) -> pd.DataFrame:
+        """A second opinion, `on` another fold file or `by` slices of a column; by default on the submission."""
+        with self._open(timed=False) as workspace:
+            trials = [workspace.lab.trials.named(name) for name in names] or [final_trial(workspace)]
+            if on is not None:
+                return second_opinion.on_other_folds(workspace, trials, Path(on))
+            return second_opinion.by_slice(workspace, trials, by or "".join(workspace.folds.kind.group[:1]))
+
+    def predict(self, new_test: Any, to: Path | str | None = None) -> pd.DataFrame:
+        """Score new rows with the last submission's ensemble, and write them in the submission's format."""
+        with self._open(fits=True, timed=False) as workspace:
+            return predict_new(workspace, new_test, Path(to or workspace.output / "predictions.csv"))
+
+    def clean(self, outdated: bool = False, trials: bool = False, folds: bool = False) -> int:
+        with self._open() as workspace:
+            return cleaning.clean(workspace, outdated, trials, folds)
+
+    def _open(self, fits: bool = False, timed: bool = True) -> AbstractContextManager[Workspace]:
+        limit = self.settings.time_limit if timed and self.settings.trials is None else None
+        return open_workspace(self.settings, Clock(limit or math.inf, self.started or time.monotonic()), fits)

@@ -1,0 +1,146 @@
+"""The default schedule under a time limit: each second goes where it should improve the ensemble most."""
+
+import math
+import time
+from collections.abc import Iterator
+from concurrent.futures import Future, wait
+from dataclasses import dataclass
+
+import numpy as np
+
+from medalist.budget import Budget
+from medalist.ensemble.greedy import select
+from medalist.ensemble.selection import library_of
+from medalist.ensemble.stack import default_stackers
+from medalist.model.lab import Lab
+from medalist.model.learners.boosting import Booster
+from medalist.model.model import Model
+from medalist.model.search import Search
+from medalist.model.trial import Trial
+from medalist.model.tuners import TPE
+from medalist.portfolio import Entry, portfolio
+from medalist.runtime.keys import content_key
+
+STACKING_SHARE = 0.06
+SEARCH_TRIAL_SHARE = 0.1
+"""Of the whole budget, for one trial of a search."""
+STALLED_AFTER = 40
+"""Search trials without a gain in the ensemble, after which the run ends early."""
+
+
+@dataclass(eq=False)
+class Family:
+    search: Search
+    model: Model
+    """A typical member, for estimating cost."""
+    seconds: float = 0.0
+    weight: float = 0.0
+
+
+class Race:
+    def __init__(self, lab: Lab, prunes: bool) -> None:
+        self.lab, self.prunes = lab, prunes
+        self.budget = Budget(lab)
+        self.entries = portfolio(lab)
+
+    def steps(self) -> Iterator[Future[Trial]]:
+        yield from self._scout()
+        stackers = self._stacking_seconds()
+        self.budget.held_back = stackers
+        for entry in self.entries:
+            if step := self._enter(entry, must_run=entry is self.entries[0]):
+                yield step
+        yield from self._search()
+        self.budget.held_back = 0.0
+        if stackers:
+            yield from self._stack()
+
+    def _scout(self) -> Iterator[Future[Trial]]:
+        """In a long run, a quick first trial puts a submission on disk and shows what boosting costs here."""
+        first = self.entries[0].model
+        quick = first.replace(learner=first.learner.replace(learning_rate=0.2))
+        if not self.lab.trials.usable() and self.budget.cost(quick) < 0.04 * self.budget.free < 4 * self.budget.cost(
+            first
+        ):
+            step = self.budget.start(quick, 0.08 * self.budget.free, search="scout")
+            wait([step], self.lab.clock.timeout())
+            yield step
+
+    def _enter(self, entry: Entry, must_run: bool) -> Future[Trial] | None:
+        """Start the most thorough version that fits its share, unless a run at least as long has been here before."""
+        lab, budget = self.lab, self.budget
+        place = f"portfolio {content_key(lab.key(lab.resolve(entry.model)))}"
+        earlier = [trial for trial in lab.trials.usable() if trial.search == place]
+        if any(trial.step >= budget.step for trial in earlier):
+            return None
+        allowance = entry.share * budget.free
+        model = budget.affordable(entry.model, allowance, must_run)
+        return None if model is None else budget.start(model, allowance, search=place, step=budget.step)
+
+    def _search(self) -> Iterator[Future[Trial]]:
+        families: dict[str, Family] = {}
+        best_loss, stalled, weighed_at = math.inf, 0, -math.inf
+        while stalled < STALLED_AFTER:
+            # Weighing runs on the coordinator, which takes a core from the workers.
+            if (started := time.monotonic()) > weighed_at:
+                loss = self._weigh(families)
+                weighed_at = time.monotonic() + 15 * (time.monotonic() - started)
+                if loss < best_loss - 1e-3 * abs(loss):
+                    best_loss, stalled = loss, 0
+            affordable = [f for f in families.values() if self.budget.cost(f.model) < 0.7 * self.budget.free]
+            if not affordable:
+                if not (running := self.lab.running()):
+                    return
+                if wait(running, self.lab.clock.timeout(), "FIRST_COMPLETED").done:
+                    weighed_at = -math.inf
+                    continue
+                return
+            family = max(affordable, key=lambda f: (f.weight + 0.02) / (f.seconds + self.budget.cost(f.model)))
+            while family.search.is_resuming:
+                family.search.advance()
+            cost = self.budget.cost(family.model)
+            if step := family.search.advance(self.budget.bounds(family.model, min(2 * cost, 0.6 * self.budget.free))):
+                self.budget.commit(step, family.model, cost, learns=False)
+                family.seconds += cost
+                stalled += 1
+                yield step
+            else:
+                family.seconds = math.inf
+                stalled += 1
+
+    def _weigh(self, families: dict[str, Family]) -> float:
+        """Set each family's weight in a quick greedy ensemble, and return that ensemble's loss."""
+        trials = [trial for trial in self.lab.trials.usable() if trial.kind == "model"]
+        if not trials:
+            return math.inf
+        library = library_of(self.lab, trials)
+        weights = select(library, 20, 1, 1.0, self.lab.seed)
+        finished = {trial.learner for trial in trials}
+        for entry in self.entries:
+            name = entry.model.learner.name
+            if name in finished and name not in families and name != "linear":
+                families[name] = self._family(entry.model)
+        for name, family in families.items():
+            family.weight = float(sum(w for trial, w in zip(trials, weights, strict=True) if trial.learner == name))
+        return float(np.dot(library.cell_losses(weights), library.shares))
+
+    def _family(self, entered: Model) -> Family:
+        """The search keeps the rate fixed, at one that lets many trials fit."""
+        typical = self.budget.affordable(entered, SEARCH_TRIAL_SHARE * self.budget.whole, must_run=True) or entered
+        kind = type(entered.learner)
+        learner = kind(learning_rate=typical.learner.rate) if isinstance(typical.learner, Booster) else kind()
+        return Family(Search(self.lab, TPE(entered.replace(learner=learner), trials=None), self.prunes), typical)
+
+    def _stacking_seconds(self) -> float:
+        """What to hold back for stackers: nothing where they could not pay for themselves."""
+        lab = self.lab
+        if lab.folds.n_splits < 3 or lab.refits or lab.competition.n_train < 3000:
+            return 0.0
+        return STACKING_SHARE * self.budget.whole if self.budget.whole > 150 else 0.0
+
+    def _stack(self) -> Iterator[Future[Trial]]:
+        wait(self.lab.running(), self.lab.clock.timeout())
+        trials = [trial for trial in self.lab.trials.usable() if trial.kind in ("model", "imported")]
+        for stacker in default_stackers(trials, self.lab.competition) if len(trials) > 2 else []:
+            if model := self.budget.affordable(stacker, 0.8 * self.budget.free):
+                yield self.budget.start(model, 0.8 * self.budget.free)

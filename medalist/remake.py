@@ -1,0 +1,55 @@
+"""Making trials again from their records: as they were, on other folds, or for new test rows."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from medalist.ensemble.base import Combination
+from medalist.model.lab import Lab
+from medalist.model.model import Model
+from medalist.model.run import Bounds
+from medalist.model.trial import Predictions, Trial
+from medalist.runtime.errors import InputError
+from medalist.runtime.spec import revive
+from medalist.runtime.threads import in_thread
+
+
+def remake(trial: Trial, records: Mapping[str, Trial], lab: Lab, find: Callable[[str], Any]) -> Trial:
+    """Refit in `lab` what a trial is made of. Ensembles keep their weights."""
+    family = _family(trial, records)
+    if strangers := [member.name for member in family if not member.recipe]:
+        raise InputError(f"{', '.join(strangers)} came as predictions alone, and cannot be refitted. Ensemble without.")
+    made: dict[str, Trial] = {}
+    for level in sorted({member.level for member in family}):
+        steps = {m.key: in_thread(_remake_one, m, made, lab, find) for m in family if m.level == level}
+        made |= {key: step.result() for key, step in steps.items()}
+    return made[trial.key]
+
+
+def _family(trial: Trial, records: Mapping[str, Trial]) -> set[Trial]:
+    if missing := trial.members.keys() - records.keys():
+        raise InputError(f"{trial.name} builds on the trial {min(missing)}, which is gone. Run `medalist ensemble`.")
+    return {trial}.union(*(_family(records[key], records) for key in trial.members))
+
+
+def _remake_one(trial: Trial, made: Mapping[str, Trial], lab: Lab, find: Callable[[str], Any]) -> Trial:
+    if trial.kind == "ensemble":
+        combination: Combination = revive(trial.recipe | {"of": None}, find)
+        weights, members = np.array(list(trial.members.values())), [made[key].predictions for key in trial.members]
+        valid = combination.combine((m.valid for m in members), weights, lab.competition, lab.folds.scored_rows)
+        test = combination.combine((m.test for m in members), weights, lab.competition, lab.competition.test_rows)
+        return lab.trials.add(Trial(trial.key, trial.learner, "ensemble"), Predictions(valid, test))
+    model: Model = revive(trial.recipe, find)
+    keys = {key: made[key].key for key in trial.members}
+    model = model.replace(
+        inputs=[keys[str(key)] for key in model.inputs],
+        boost_from=keys.get(str(model.boost_from)),
+        pseudo_labels=keys.get(str(model.pseudo_labels)),
+    )
+    fits = lab.folds.n_splits + (model.test_mode == "refit")
+    cut_at = trial.cut_at if len(trial.cut_at) in (0, fits) else trial.cut_at[-1:] * fits
+    again = lab.start(model, Bounds(cut_at=cut_at)).result()
+    if again.status != "finished":
+        raise InputError(f"{trial.name} could not be refitted: {again.reason}")
+    return again

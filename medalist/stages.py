@@ -1,0 +1,154 @@
+"""The model and ensemble stages, and the run that joins them to the rest."""
+
+import threading
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from medalist.ensemble.automatic import Automatic
+from medalist.ensemble.base import Ensemble
+from medalist.ensemble.estimate import estimate
+from medalist.feature_stage import compute_features
+from medalist.leaderboard import leaderboard, write_for_people
+from medalist.model.lab import Lab
+from medalist.model.trial import Predictions, Trial
+from medalist.report.exploration import Exploration, explore
+from medalist.report.report import Report
+from medalist.result import Result
+from medalist.runtime.errors import InputError, unknown
+from medalist.runtime.files import write_json
+from medalist.runtime.keys import content_key
+from medalist.runtime.spec import describe
+from medalist.runtime.threads import in_thread
+from medalist.schedule import run_models
+from medalist.submissions import Submissions
+from medalist.workspace import Workspace
+
+FEATURE_SHARE = 0.55
+"""Of the time left after reading."""
+
+
+def run_all(workspace: Workspace, name: str | None = None) -> Result:
+    ensemble = resolve_ensemble(workspace.settings.ensemble)
+    Submissions(workspace.output).check_name(name)
+    lab = workspace.lab
+    exploring = in_thread(explore, workspace.competition, workspace.folds, False)
+    is_automatic = isinstance(ensemble, Automatic) and ensemble.of is None
+    try:
+        fit_models(workspace, keep_share=0.0 if is_automatic else 0.3)
+    except KeyboardInterrupt:
+        if lab.trials.usable():
+            workspace.progress.say("Interrupted. Combining the trials that have finished.")
+            submit(workspace, Automatic(), exploring.result(), name)
+        raise
+    return submit(workspace, ensemble, exploring.result(), name)
+
+
+def fit_models(workspace: Workspace, keep_share: float = 0.0) -> None:
+    """Fit until the work or the time is over, leaving time to submit and a share for an ensemble's own fits."""
+    lab, clock = workspace.lab, workspace.clock
+    Submissions(workspace.output).keep_stray()
+    lab.trials.on_add = _Tracker(workspace)
+    if clock.is_limited:
+        lab.clock = replace(clock, limit=clock.limit - _seconds_to_submit(lab) - keep_share * clock.left)
+    try:
+        with suppress(TimeoutError):
+            compute_features(workspace, FEATURE_SHARE)
+            workspace.progress.begin("models")
+            run_models(lab, workspace.settings)
+    finally:
+        lab.stop()
+        lab.clock, lab.trials.on_add = clock, lambda trial: None
+    if not lab.trials.usable():
+        if failed := [trial for trial in lab.trials.all() if trial.status == "failed"]:
+            reasons = dict.fromkeys(f"{trial.learner}: {trial.reason}" for trial in failed)
+            raise InputError("Every trial failed. " + "; ".join(list(reasons)[:3]))
+        workspace.progress.say("No trial finished in time, so the submission is a constant. Raise --time-limit.")
+        _add_baseline(lab)
+    write_for_people(leaderboard(lab.trials), workspace.output / "leaderboard.csv")
+
+
+def submit(workspace: Workspace, ensemble: Ensemble, exploration: Exploration | None, name: str | None) -> Result:
+    """Build the ensemble, and write the submission, the summary and the report."""
+    lab, competition, output = workspace.lab, workspace.competition, workspace.output
+    workspace.progress.begin("ensemble")
+    members = [trial for trial in lab.trials.usable() if trial.kind != "ensemble"]
+    final = ensemble.build(lab, members)
+    lab.trials.mark(final, outdated=False)
+    honest = estimate(final, competition, lab.folds)
+    decoded = honest.decoder(final.predictions.test)
+    submissions = Submissions(output)
+    competition.layout.write(decoded, submissions.current)
+    scores = {"metric": competition.metric.name, "cv": honest.cv, "cv_error": honest.error}
+    rows = {"cv_rows": len(np.unique(lab.folds.scored_rows)), "test_rows": competition.n_test}
+    name = submissions.keep(
+        name, trial=final.name, key=final.key, direction=-competition.metric.loss(1), **scores, **rows
+    )
+    submissions.mark_outdated({trial.key for trial in lab.trials.usable()})
+    summary = {"trials": sum(trial.kind != "ensemble" for trial in lab.trials.usable()), "submission": name}
+    write_json(output / "summary.json", scores | summary | {"final": final.key, "decoder": describe(honest.decoder)})
+    table = leaderboard(lab.trials)
+    write_for_people(table, output / "leaderboard.csv")
+    workspace.progress.begin("report")
+    kept = submissions.table(workspace.settings.public_share)
+    report = Report(competition, lab.folds, lab.trials.all(), final, honest, exploration, kept)
+    report.save(output / "report.html")
+    frame = competition.layout.frame(decoded)
+    result = Result(competition.metric.name, honest.cv, honest.error, name, frame, table, final, output, report)
+    workspace.progress.close()
+    workspace.progress.say(f"\n{result!r}")
+    return result
+
+
+def resolve_ensemble(given: object) -> Ensemble:
+    if not isinstance(given, str):
+        if not isinstance(given, Ensemble | None):
+            raise InputError(f"{given!r} is not an ensemble. Give one such as Selection(); nest others in its `of`.")
+        return given or Automatic()
+    from medalist import ensemble
+
+    named = {"automatic": "Automatic", "selection": "Selection", "average": "Average", "vote": "Vote"}
+    named |= {"stack": "Stack", "blend": "Blend"}
+    if given not in named:
+        raise unknown("ensemble", given, named)
+    return getattr(ensemble, named[given])()
+
+
+def _seconds_to_submit(lab: Lab) -> float:
+    """Choosing the ensemble works on a bounded sample; scoring and writing grow with the rows."""
+    width, scored = lab.competition.task.width, len(lab.folds.scored_rows)
+    choosing = min(scored * width, 400_000) * 3e-6
+    return 0.8 + 0.012 * lab.clock.limit + choosing + 1.5e-6 * width * (scored + 2 * lab.competition.n_test)
+
+
+def _add_baseline(lab: Lab) -> None:
+    c, folds = lab.competition, lab.folds
+    ideal = c.metric.to_working(c.task.ideal(c.labels))
+    means = c.metric.from_working(np.array([ideal[folds.train(split)].mean(axis=0) for split in range(folds.n_splits)]))
+    predictions = Predictions(means[folds.scored_splits], means.mean(axis=0, keepdims=True).repeat(c.n_test, axis=0))
+    lab.trials.add(Trial(content_key("constant", lab.trials.alignment.fingerprint), "constant"), predictions)
+
+
+class _Tracker:
+    """Announces each trial, and keeps the best so far on disk as the submission."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace, self.store = workspace, workspace.lab.trials
+        has_submission = (workspace.output / "submission.csv").exists()
+        self.best_loss = min(map(self.store.loss, self.store.usable() if has_submission else []), default=np.inf)
+        self.lock = threading.Lock()
+
+    def __call__(self, trial: Trial) -> None:
+        c, progress, rows = self.workspace.competition, self.workspace.progress, self.workspace.folds.scored_rows
+        with self.lock:
+            if trial.status == "finished" and self.store.loss(trial) < self.best_loss:
+                self.best_loss, progress.best = self.store.loss(trial), f"{trial.score:.5f}"
+                weights = None if c.weights is None else c.weights[rows]
+                decode = c.metric.fit_decoder(c.task, c.labels[rows], trial.predictions.valid, weights)
+                c.layout.write(decode(trial.predictions.test), self.workspace.output / "submission.csv")
+            if trial.status == "finished":
+                score = "undefined" if trial.score is None else f"{trial.score:.5f}"
+                progress.event(f"{trial.name:<24} {c.metric.name} {score} {trial.seconds:6.1f}s")
+            else:
+                progress.event(f"{trial.name:<24} {trial.status}: {trial.reason}")

@@ -1,0 +1,151 @@
+"""One command's hold on an output folder, with each stage's groundwork made when first needed."""
+
+import shutil
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from medalist.competition.competition import Competition
+from medalist.competition.load import load_competition
+from medalist.feature.base import Feature
+from medalist.feature.library import default_features, feature_classes
+from medalist.feature.sets import FeatureSet, as_feature, as_feature_set
+from medalist.feature.store import FeatureStore
+from medalist.model.lab import Lab
+from medalist.model.staleness import mark_outdated
+from medalist.model.store import TrialStore
+from medalist.progress import Progress
+from medalist.runtime.clock import Clock
+from medalist.runtime.errors import InputError, unknown
+from medalist.runtime.executor import Executor
+from medalist.runtime.files import UNFINISHED, read_json
+from medalist.runtime.keys import content_key
+from medalist.runtime.local import LocalExecutor
+from medalist.runtime.spec import leaves
+from medalist.settings import Settings
+from medalist.splitter.fold_file import settle_folds
+from medalist.splitter.folds import Folds
+
+PRELOAD = ("medalist.model.fitting", "lightgbm")
+
+
+@contextmanager
+def open_workspace(settings: Settings, clock: Clock, fits: bool = False) -> Iterator["Workspace"]:
+    """`fits` starts the workers at once, so that they import their libraries while the data is read."""
+    with ExitStack() as stack:
+        stack.enter_context(warnings.catch_warnings(action="ignore"))
+        workspace = Workspace(settings, clock, stack, fits)
+        try:
+            workspace.claim()
+            yield workspace
+        except TimeoutError:
+            raise InputError(
+                f"The {clock.limit:g} s ran out first. Raise --time-limit; what is done is kept."
+            ) from None
+        except OSError as error:
+            raise InputError(
+                f"Cannot use {error.filename or workspace.output}: {error.strerror or error}. "
+                "Free some space, or choose another --output. Earlier results are kept."
+            ) from error
+
+
+class Workspace:
+    def __init__(self, settings: Settings, clock: Clock, stack: ExitStack, fits: bool) -> None:
+        self.settings, self.clock, self.output = settings, clock, Path(settings.output)
+        self.scratch = self.output.resolve() / ".scratch"
+        self.progress = Progress(clock, settings.verbose)
+        self._stack, self._fits = stack, fits
+        stack.callback(self.progress.close)
+
+    def claim(self) -> None:
+        if self.output.resolve() == Path(self.settings.input).resolve():
+            raise InputError(f"{self.output} is the input folder, which is never written to. Choose another --output.")
+        self.output.mkdir(parents=True, exist_ok=True)
+        try:
+            self._stack.enter_context(filelock.FileLock(self.output / ".lock", timeout=0))
+        except filelock.Timeout:
+            raise InputError(f"Another run is using {self.output}. Wait for it, or choose another --output.") from None
+        shutil.rmtree(self.scratch, ignore_errors=True)
+        self._stack.callback(shutil.rmtree, self.scratch, ignore_errors=True)
+        for leftover in [*self.output.glob(f"{UNFINISHED}*"), *self.output.glob(f"*/{UNFINISHED}*")]:
+            leftover.unlink()
+        if self._fits:
+            _ = self.executor
+
+    @cached_property
+    def executor(self) -> Executor:
+        if self.settings.cluster is None:
+            return self._stack.enter_context(LocalExecutor(self.settings.workers, PRELOAD if self._fits else ()))
+        from medalist.runtime.cluster import ClusterExecutor
+
+        return self._stack.enter_context(ClusterExecutor(self.settings.cluster))
+
+    @cached_property
+    def competition(self) -> Competition:
+        self.progress.begin("reading")
+        competition = load_competition(self.settings)
+        for note in competition.notes:
+            self.progress.say(note)
+        return competition
+
+    @cached_property
+    def folds(self) -> Folds:
+        s, competition = self.settings, self.competition
+        self.progress.begin("splitting")
+        folds = settle_folds(
+            competition, self.output / "folds.csv", s.splitter, Path(s.folds) if s.folds else None, s.seed
+        )
+        self.progress.say(f"Folds: {folds.reason}")
+        return folds
+
+    @cached_property
+    def lab(self) -> Lab:
+        lab = self.new_lab(self.competition, self.folds, self.output / "trials", self._feature_sets())
+        mark_outdated(lab, self.find)
+        store = lab.trials
+        for count, what in [
+            (sum(trial.outdated for trial in store.all()), "are outdated, since their features changed"),
+            (len(store.foreign), "belong to other data or folds"),
+            (len(store.damaged), "have damaged files"),
+        ]:
+            if count:
+                self.progress.say(f"{count} stored trials {what}. They are kept, but left out of ensembles.")
+        return lab
+
+    def new_lab(self, competition: Competition, folds: Folds, trials: Path, sets: dict[str, FeatureSet]) -> Lab:
+        features = FeatureStore(self.output.resolve() / "features", self.scratch, competition, folds, self.executor)
+        store = TrialStore(trials, competition, folds)
+        return Lab(competition, folds, self.executor, features, store, sets, self.settings.seed, self.clock)
+
+    def find(self, key: str) -> Any:
+        """The function or estimator in the settings that a record refers to by its content key."""
+        return self._objects.get(key)
+
+    @cached_property
+    def _objects(self) -> dict[str, Any]:
+        s = self.settings
+        held = leaves([s.features, s.extra_features, s.feature_sets, s.models, s.ensemble])
+        return {content_key(value): value for _, value in held if not isinstance(value, str | int | float | None)}
+
+    def _feature_sets(self) -> dict[str, FeatureSet]:
+        sets = {"default": FeatureSet(self._default_features())}
+        sets["plain"] = FeatureSet([feature for feature in sets["default"].features or () if not feature.uses_labels()])
+        for path in sorted(self.output.glob("feature_sets/[!.]*.json")):
+            # Columns that were chosen on other folds have seen these folds' validation labels.
+            if (selected := read_json(path))["folds"] == self.folds.key_by_id:
+                sets[path.stem] = FeatureSet(None, selected["columns"])
+        given = {name: as_feature_set(chosen) for name, chosen in self.settings.feature_sets.items()}
+        return sets | {name: chosen.over(sets["default"]) for name, chosen in given.items()}
+
+    def _default_features(self) -> list[Feature]:
+        s, classes = self.settings, feature_classes()
+        for name in set(s.without_features) - classes.keys():
+            raise unknown("feature", name, classes)
+        chosen = default_features(self.competition, self.folds) if s.features is None else s.features
+        features = {repr(feature): feature for feature in map(as_feature, [*chosen, *s.extra_features])}
+        return [feature for feature in features.values() if feature.name not in s.without_features]
