@@ -35,6 +35,7 @@ from .tables import Bag as Bag
 from .tables import Join as Join
 from .target import TargetEncoding as TargetEncoding
 from .text_cleaning import CleanText as CleanText
+from .text_cleaning import JoinText as JoinText
 from .text_counts import TextCounts as TextCounts
 from .text_crosses import Cooccurrence as Cooccurrence
 from .text_crosses import QueryTerms as QueryTerms
@@ -43,8 +44,9 @@ from .text_distance import CharacterOverlap as CharacterOverlap
 from .text_distance import CompressionDistance as CompressionDistance
 from .text_distance import EditDistance as EditDistance
 from .text_distance import LatentCosine as LatentCosine
+from .text_expansion import QueryExpansion as QueryExpansion
 from .text_labels import LabelSimilarity as LabelSimilarity
-from .text_labels import QueryExpansion as QueryExpansion
+from .text_labels import QueryResiduals as QueryResiduals
 from .text_overlap import WordOverlap as WordOverlap
 from .text_overlap import WordPositions as WordPositions
 from .text_pretrained import EmbeddingSimilarity as EmbeddingSimilarity

@@ -38,7 +38,7 @@ class SVD(Feature):
         # Every dense column slows each tree, and with many rows the linear outputs say the most.
         size = 48 if len(survey.data) < 15_000 else 16
         alone = [cls(prose_blocks(text)[-1 if text.volume < 1_500_000 else 0], size) for text in prose(survey)]
-        return [*alone, *(cls(search_blocks(pair), size // 2) for pair in searches(survey))]
+        return [*alone, *(cls(search_blocks(pair), size) for pair in searches(survey))]
 
 
 def side_by_side(data: Data, blocks: Feature | Sequence[Feature]) -> sparse.csr_matrix:

@@ -10,8 +10,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from medalist.feature.base import Column
 from medalist.feature.data import Data
-from medalist.feature.text_tokens import CleanedText, Tokens, as_column, read_texts, strings, tokenise
+from medalist.feature.text_tokens import CleanedText, Tokens, as_column, read_texts, read_tokens, strings, tokenise
 from medalist.runtime.errors import unknown
 
 _MARKUP = r"(?is)<script\b.*?</script>|<style\b.*?</style>|<!--.*?-->|</?[a-z][^<>]*>"
@@ -79,6 +80,18 @@ class CleanText(CleanedText):
         words = chunks.respell(tokenise(spellings))
         words = _normalise_units(words) if self.units else words
         return words if self.punctuation else words.keep(words.matches(r"[\pL\pN]"))
+
+
+class JoinText(CleanedText):
+    """The words of `column`, then the first `max_words` of `then`: a title and the start of its description."""
+
+    then: Column
+    max_words: int = 50
+
+    def compute(self, data: Data) -> pd.Series:
+        tokens, first, second = read_tokens(data, self.column, self.then)
+        starts = tokens.keep(tokens.places < self.max_words).joined()
+        return (as_column(tokens.joined(), first) + " " + as_column(starts, second)).str.strip()
 
 
 def _normalise_units(words: Tokens) -> Tokens:

@@ -82,7 +82,7 @@ class LatentCosine(Feature):
 
     @classmethod
     def suggest(cls, survey: Survey) -> list[Feature]:
-        return [cls(pair.query, pair.text) for pair in pairs(survey) if pair.is_main]
+        return [cls(pair.query, pair.text) for pair in pairs(survey) if pair.long.volume < 20_000_000]
 
 
 class CompressionDistance(Feature):

@@ -1,17 +1,22 @@
 """A text against the labelled texts of the same query."""
 
-from typing import ClassVar
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from medalist.feature.base import Column, Feature, SupervisedFeature
 from medalist.feature.data import Data, Labels
+from medalist.feature.scaling import standardise
 from medalist.feature.survey import Survey
 from medalist.feature.text_crosses import query_terms
+from medalist.feature.text_distance import CharacterOverlap, EditDistance
+from medalist.feature.text_overlap import WordOverlap, WordPositions
+from medalist.feature.text_query import QueryConsensus
 from medalist.feature.text_roles import searches
-from medalist.feature.text_tokens import named, named_pair, read_texts, read_tokens
-from medalist.feature.text_vectors import count_cells, count_ngrams, idf, ratio, row_dots, row_sums, with_values
+from medalist.feature.text_tokens import named, read_texts, source
+from medalist.feature.text_vectors import row_sums
 
 _MOST_LEVELS = 10
 
@@ -26,32 +31,26 @@ class LabelSimilarity(SupervisedFeature):
     """The most known rows of one query to compare with, which keeps the time linear."""
 
     def compute(self, known: Data, labels: Labels, wanted: Data) -> pd.DataFrame:  # type: ignore[override]
-        queries = known.once("queries", lambda data: read_texts(data, self.query)[1])
-        theirs, ours = queries[known.positions], queries[wanted.positions]
-        kept = np.flatnonzero(pd.Series(theirs).groupby(theirs).cumcount(ascending=False) < self.max_known)
-        cosines = (wanted[self.terms] @ known[self.terms][kept].T).tocsr()
+        peers = _Peers(known, wanted, self.query, self.max_known)
+        cosines = peers.cosines(self.terms)
         levels, level_names = _levels(labels)
-        shape = (queries.max() + 1, len(level_names))
-        counts = count_cells(theirs[kept], levels[kept], shape).toarray()[ours]
-        cells = np.repeat(np.arange(len(wanted)) * shape[1], np.diff(cosines.indptr)) + levels[kept][cosines.indices]
+        width = len(level_names)
+        counts = np.column_stack([peers.total(levels == level) for level in range(width)])
+        cells = np.repeat(np.arange(len(wanted)) * width, np.diff(cosines.indptr)) + levels[peers.kept][cosines.indices]
         totals, greatest = np.bincount(cells, cosines.data, counts.size), np.zeros(counts.size, np.float32)
         np.maximum.at(greatest, cells, cosines.data)
-        seen = np.where(counts.any(axis=1), 0, np.nan)
         columns = {}
         for level, name in enumerate(level_names):
-            columns[f"mean cosine to {name}"] = totals[level :: shape[1]] / np.maximum(counts[:, level], 1) + seen
-            columns[f"greatest cosine to {name}"] = greatest[level :: shape[1]] + seen
+            columns[f"mean cosine to {name}"] = totals[level::width] / np.maximum(counts[:, level], 1)
+            columns[f"greatest cosine to {name}"] = greatest[level::width]
         if labels.task.kind != "multiclass":
-            values = labels.values[kept, 0]
-            sums = np.bincount(theirs[kept], values, shape[0])[ours]
-            usual = (sums + values.mean()) / (counts.sum(axis=1) + 1)
-            columns["query label"] = usual + seen
+            values = labels.values[:, 0]
+            columns["query label"] = usual = (peers.total(values) + values.mean()) / (peers.counts + 1)
             for power in (1, 3):
-                weights = cosines.power(power)
-                prior = 0.3**power
-                near = (weights @ values + prior * usual) / (row_sums(weights) + prior) + seen
+                near = peers.weighted(cosines.power(power), values, usual, 0.3**power)
                 columns |= {f"near label {power}": near, f"near label {power} above query": near - usual}
-        return named(self.terms.name, columns)
+        seen = peers.counts > 0
+        return named(self.terms.name, {name: np.where(seen, column, np.nan) for name, column in columns.items()})
 
     @classmethod
     def suggest(cls, survey: Survey) -> list[Feature]:
@@ -60,36 +59,45 @@ class LabelSimilarity(SupervisedFeature):
         return [cls(terms.query, terms) for terms in query_terms(survey)]
 
 
-class QueryExpansion(SupervisedFeature):
-    """How much of an expanded query the text has: the `size` words most typical of the query's best known texts."""
+class QueryResiduals(SupervisedFeature):
+    """A ridge fit on the `baseline` numbers, corrected by its errors on the query's known rows, like ones first.
 
-    default: ClassVar[bool] = False
+    Unlike a query's mean label, this tells a hard query from one whose known rows happened to match badly.
+    """
 
     query: Column
-    text: Column
-    size: int = 10
+    terms: Sequence[Feature]
+    """`QueryTerms` blocks."""
+    baseline: Sequence[Feature]
+    max_known: int = 200
 
     def compute(self, known: Data, labels: Labels, wanted: Data) -> pd.DataFrame:  # type: ignore[override]
-        words, rarity, queries = known.once("words", self._read)
-        theirs, values = queries[known.positions], labels.series
-        best = np.flatnonzero(values == values.groupby(theirs).transform("max"))
-        typical = count_cells(theirs[best], best, (queries.max() + 1, len(known))) @ words[known.positions]
-        weights = typical.data * rarity[typical.indices]
-        owners = np.repeat(np.arange(typical.shape[0]), np.diff(typical.indptr))
-        order = np.lexsort((typical.indices, -weights, owners))
-        weights[order[np.arange(len(order)) - typical.indptr[owners] >= self.size]] = 0
-        expanded = with_values(typical, weights)[queries[wanted.positions]]
-        share = ratio(row_dots(expanded, words[wanted.positions]), row_sums(expanded))
-        return named_pair(self.query, self.text, {"expanded query share": share})
-
-    def _read(self, data: Data) -> tuple:
-        tokens, texts = read_tokens(data, self.text)
-        counts = count_ngrams(tokens)
-        return counts.sign()[texts], np.sqrt(idf(counts)), read_texts(data, self.query)[1]
+        numbers = known.once("baseline", lambda data: standardise(data.frame(self.baseline).to_numpy(float))[0])
+        inputs, values = numbers[known.positions], labels.matrix[:, 0]
+        centre = inputs.mean(axis=0)
+        inputs -= centre
+        slopes = np.linalg.solve(inputs.T @ inputs + 100 * np.eye(len(centre)), inputs.T @ (values - values.mean()))
+        errors = values - values.mean() - inputs @ slopes
+        fitted = (numbers[wanted.positions] - centre) @ slopes + values.mean()
+        peers = _Peers(known, wanted, self.query, self.max_known)
+        corrections = {"query": (usual := peers.total(errors) / (peers.counts + 3))}
+        for terms in self.terms:
+            corrections[terms.name] = peers.weighted(peers.cosines(terms).power(2), errors, usual, 0.1)
+        columns = {f"{name} residual": correction for name, correction in corrections.items()}
+        columns |= {f"{name} corrected": fitted + correction for name, correction in corrections.items()}
+        return named(source(self.query), columns)
 
     @classmethod
     def suggest(cls, survey: Survey) -> list[Feature]:
-        return [cls(pair.query, pair.text) for pair in searches(survey) if survey.task.kind != "multiclass"]
+        # With many rows, trees learn the same from LabelSimilarity.
+        if survey.task.width > 1 or len(survey.data) > 30_000:
+            return []
+        kinds = (WordOverlap, WordPositions, EditDistance, CharacterOverlap, QueryConsensus)
+        numbers = [feature for kind in kinds for feature in kind.suggest(survey)]
+        return [
+            cls(pair.query, _about(pair.query, query_terms(survey)), _about(pair.query, numbers))
+            for pair in searches(survey)
+        ]
 
 
 def _levels(labels: Labels) -> tuple[np.ndarray, tuple[str, ...]]:
@@ -99,3 +107,30 @@ def _levels(labels: Labels) -> tuple[np.ndarray, tuple[str, ...]]:
         low, high = np.quantile(values, [1 / 3, 2 / 3])
         return np.where(values >= high, 2, values > low), ("low", "middle", "high")
     return values.astype(int), task.classes or ("0", "1")
+
+
+def _about(query: Column, features: Sequence[Feature]) -> list[Feature]:
+    return [feature for feature in features if feature.arguments()["query"] is query]
+
+
+class _Peers:
+    """For each wanted row, the latest known rows of its query."""
+
+    def __init__(self, known: Data, wanted: Data, query: Column, most: int) -> None:
+        queries = known.once("queries", lambda data: read_texts(data, query)[1])
+        theirs = queries[known.positions]
+        self.known, self.wanted, self.n_queries = known, wanted, queries.max() + 1
+        self.kept = np.flatnonzero(pd.Series(theirs).groupby(theirs).cumcount(ascending=False) < most)
+        self.theirs, self.ours = theirs[self.kept], queries[wanted.positions]
+        self.counts = self.total(np.ones(len(known)))
+
+    def total(self, values: np.ndarray) -> np.ndarray:
+        """The sum over each wanted row's peers of a value for each known row."""
+        return np.bincount(self.theirs, values[self.kept], self.n_queries)[self.ours]
+
+    def cosines(self, terms: Feature) -> sparse.csr_matrix:
+        """Wanted rows x kept rows."""
+        return self.wanted[terms] @ self.known.take(self.known.positions[self.kept])[terms].T
+
+    def weighted(self, weights: sparse.csr_matrix, values: np.ndarray, prior: np.ndarray, pull: float) -> np.ndarray:
+        return (weights @ values[self.kept] + pull * prior) / (row_sums(weights) + pull)

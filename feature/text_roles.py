@@ -11,13 +11,13 @@ from medalist.feature.base import Column
 from medalist.feature.side_rows import find_links
 from medalist.feature.survey import Survey
 from medalist.feature.tables import Join
-from medalist.feature.text_cleaning import CleanText
+from medalist.feature.text_cleaning import CleanText, JoinText
 from medalist.feature.text_spelling import Spelling
 from medalist.feature.text_tokens import UNSPACED
 
 _WORD = re.compile(r"[\u3040-\u9fff]{2}|[^\W\d_]{3,5}")
 _SAMPLE = 400
-_MOST_PAIRS = 4
+_MOST_PAIRS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,12 +51,10 @@ class Pair:
     long: Text
     query: Column
     """The shorter column, cleaned."""
+    text: Column
+    """The longer one, cleaned."""
     is_main: bool
     """Whether `long` is the briefest text that goes with this query, as a title is and a description is not."""
-
-    @property
-    def text(self) -> Column:
-        return self.long.stems
 
     @property
     def is_search(self) -> bool:
@@ -119,7 +117,9 @@ def _find_pairs(survey: Survey) -> list[Pair]:
         if _shared(short.sample, long.sample) - _shared(short.sample, long.sample[::-1]) > 0.15:
             main = next((pair for pair in found if pair.short is short), None)
             query = Spelling(short.stems, long.stems) if short.repeats and not short.unspaced else short.stems
-            found.append(Pair(short, long, main.query if main else query, is_main=main is None))
+            found.append(Pair(short, long, main.query if main else query, long.stems, is_main=main is None))
+            if main and long.volume < 20_000_000:
+                found.append(Pair(short, long, main.query, JoinText(main.text, long.stems), is_main=False))
     return found[:_MOST_PAIRS]
 
 

@@ -161,6 +161,8 @@ def source(column: Column) -> str:
         return column
     if isinstance(column, Join) and column.columns:
         return f"{column.table}.{column.columns if isinstance(column.columns, str) else column.columns[0]}"
+    if hasattr(column, "column") and hasattr(column, "then"):
+        return f"{source(column.column)} + {source(column.then)}"
     return source(column.column) if hasattr(column, "column") else column.name
 
 
