@@ -52,7 +52,8 @@ def _task_kind(metric: Metric, y: np.ndarray, shape: tuple[int, ...]) -> TaskKin
 def _checked(models: list[Any], truth: Truth, classes: np.ndarray) -> Iterator[np.ndarray]:
     shape = len(truth.labels), truth.task.width
     for index, model in enumerate(models):
-        values = np.asarray(model, np.float64)
+        values = np.asarray(model)
+        values = values if values.dtype == np.float32 else values.astype(np.float64, copy=False)
         values = values[:, None] if values.ndim == 1 else values
         if values.shape != shape or not np.isfinite(values).all():
             raise InputError(

@@ -51,7 +51,8 @@ class Ensemble(Spec):
                 raise InputError(f"`of={choice}` leaves an ensemble empty. Ask for at least one trial.")
             return best_first(unasked, lab.competition)[:choice]
         if isinstance(choice, str):
-            if named := [trial for trial in trials if choice in (trial.name, trial.key, trial.learner)]:
+            named = [trial for trial in trials if choice == trial.learner]
+            if named := named or [trial for trial in lab.trials.usable() if choice in (trial.name, trial.key)]:
                 return named
             names = [*sorted({trial.learner for trial in trials}), *(trial.name for trial in trials)]
             raise unknown("finished trial or learner", choice, names)
@@ -100,7 +101,7 @@ class Combination(Ensemble):
             key,
             type(self).__name__.lower(),
             kind="ensemble",
-            recipe=describe(self),
+            recipe=describe(self.replace(of=[member.key for member in members])),
             params=weighing.params,
             members={member.key: weight for member, weight in used.items()},
             level=1 + max(member.level for member in used),

@@ -6,7 +6,7 @@ from medalist.ensemble.library import Library
 
 SORTED_START = 5
 ESSENTIAL = 0.1
-"""A trial with this much weight is in every bag: leaving it out would only halve the weight that it deserves."""
+"""A trial with more weight than this is in every bag: leaving it out would only halve the weight that it deserves."""
 
 
 def select(
@@ -17,14 +17,25 @@ def select(
     ranked = np.argsort(np.where(allowed, library.own_losses, np.inf), kind="stable")[: allowed.sum()]
     drawn = allowed & (np.random.default_rng(seed).random((bags, len(library))) < bag_share)
     found = [_even_weights(ranked[:1], len(library)), _even_weights(ranked[:SORTED_START], len(library))]
-    for _ in range(library.loss.rounds):
+    for _ in range(library.loss.rounds + (library.thinning > 1)):
         linear, gram = library.quadratic(found[-1])
-        weights = climb(linear, gram, ranked, allowed[None], steps)[0]
-        if bags > 1:
-            essential = weights >= min(ESSENTIAL, weights.max())
-            weights = climb(linear, gram, ranked, drawn | essential, steps).mean(axis=0)
-        found.append(weights)
-    return min(found, key=library.mean_loss)
+        found.append(climb(linear, gram, ranked, allowed[None], steps)[0])
+    plain = min(found, key=library.mean_loss)
+    if bags == 1:
+        return plain
+    essential = (plain > ESSENTIAL) | (np.arange(len(library)) == plain.argmax())
+    return _within_noise(library, plain, climb(linear, gram, ranked, drawn | essential, steps).mean(axis=0))
+
+
+def _within_noise(library: Library, plain: np.ndarray, bagged: np.ndarray) -> np.ndarray:
+    """As far from the plain weights towards the bagged ones as loses no more than the plain ones' overfitting explains.
+
+    Fitting k weights to noise gains about sqrt(k) / 2 standard errors. On many rows that leaves the plain weights.
+    """
+    excess = (library.cell_losses(bagged) - library.cell_losses(plain)) * library.shares
+    explained = np.sqrt(np.count_nonzero(plain) * len(excess)) / 2 * excess.std()
+    share = 1.0 if excess.sum() <= explained else (explained / excess.sum()) ** 2
+    return plain + share * (bagged - plain)
 
 
 def best_alone(library: Library) -> np.ndarray:

@@ -11,11 +11,11 @@ from medalist.competition.competition import Competition
 from medalist.competition.decoding import Decoder
 from medalist.competition.metric import Metric
 from medalist.competition.task import Task
-from medalist.ensemble.losses import SmoothLoss, smooth_loss
+from medalist.ensemble.losses import OWN_SMOOTH_LOSS, SmoothLoss, smooth_loss
 
 MAX_ROWS, MAX_CELLS = 200_000, 100_000_000
 MAX_JUDGED_ROWS, MAX_JUDGED_CELLS = 16_000, 20_000_000
-_CELLS_AT_ONCE = 1_000_000
+MIN_GRAM_CELLS, MAX_GRAM_PRODUCTS = 2500, 200_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,15 +63,17 @@ class Library:
         (n_rows, n_targets), width = truth.labels.shape, truth.task.width
         shuffled = np.random.default_rng(seed).permutation(n_rows)
         rows = np.sort(shuffled[: min(MAX_ROWS, MAX_CELLS // (count * n_targets))])
-        judged_rows = np.sort(shuffled[: min(MAX_JUDGED_ROWS // n_targets, MAX_JUDGED_CELLS // (count * width))])
+        n_judged = min(MAX_JUDGED_ROWS // n_targets, MAX_JUDGED_CELLS // (count * width))
+        judged_rows = np.sort(shuffled[: 0 if type(truth.metric) in OWN_SMOOTH_LOSS else n_judged])
         loss, working = smooth_loss(truth.task, truth.metric), truth.metric.to_working
         labels = working(truth.labels[rows])
+        light_labels = labels.astype(np.float32)
         columns = np.empty((count, len(rows), n_targets), np.float32)
         judged = np.empty((count, len(judged_rows), width))
         for index, predicted in enumerate(predictions):
-            sampled = predicted if len(rows) == n_rows else predicted[rows]
-            columns[index] = loss.column(working(sampled), labels)
-            judged[index] = working(predicted[judged_rows])
+            sampled = predicted if len(rows) == n_rows else predicted.take(rows, axis=0)
+            columns[index] = loss.column(working(sampled), light_labels if sampled.dtype == np.float32 else labels)
+            judged[index] = working(predicted.take(judged_rows, axis=0))
         row_weights = np.ones(len(rows)) if truth.weights is None else truth.weights[rows]
         return cls(loss, rows, columns, row_weights, judged_rows, judged, truth)
 
@@ -110,27 +112,33 @@ class Library:
 
     def slopes(self, weights: np.ndarray) -> np.ndarray:
         """How fast the loss changes as a blend moves towards each trial, up to a constant."""
-        slope, _ = self.loss.derivatives(self._blend(weights), self._typical)
+        slope, _ = self.loss.derivatives(self._blend(weights), lambda: self._typical)
         return self._flat @ (slope * self._light_shares)
+
+    @property
+    def thinning(self) -> int:
+        """Many trials' curvature is taken from one cell in this many. The slope never is, so the minimum stays put."""
+        return max(1, len(self.shares) // max(MIN_GRAM_CELLS, MAX_GRAM_PRODUCTS // len(self) ** 2))
 
     def quadratic(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """`linear` and `gram` such that, near this blend, any blend w loses `linear @ w + w @ gram @ w` more."""
         anchor = self._blend(weights)
-        slope, curvature = self.loss.derivatives(anchor, self._typical)
-        pull, scale = slope * self._light_shares, np.sqrt(curvature * self._light_shares / 2)
-        linear, gram = np.zeros(len(self)), np.zeros((len(self), len(self)))
-        step = max(_CELLS_AT_ONCE // len(self), 4096)
-        for start in range(0, len(anchor), step):
-            cells = slice(start, start + step)
-            # Differences from the anchor are small, so single precision keeps what tells similar trials apart.
-            differences = self._flat[:, cells] - anchor[cells]
-            linear += differences @ pull[cells]
-            differences *= scale[cells]
-            gram += differences @ differences.T
-        return linear, gram
+        slope, curvature = self.loss.derivatives(anchor, lambda: self._typical)
+        pull, cells = slope * self._light_shares, self._gram_cells
+        # Differences from the anchor are small, so single precision keeps what tells similar trials apart.
+        differences = self._flat[:, cells] - anchor[cells]
+        linear = differences @ pull if self.thinning == 1 else self._flat @ pull - anchor @ pull
+        differences *= np.sqrt(curvature[cells] * self._light_shares[cells] * (self.thinning / 2))
+        return linear.astype(np.float64), (differences @ differences.T).astype(np.float64)
 
     def _blend(self, weights: np.ndarray) -> np.ndarray:
-        return weights.astype(np.float32) @ self._flat
+        used = np.flatnonzero(weights)
+        if len(used) > len(self) / 3:
+            return weights.astype(np.float32) @ self._flat
+        blend = np.zeros(self._flat.shape[1], np.float32)
+        for trial in used:
+            blend += np.float32(weights[trial]) * self._flat[trial]
+        return blend
 
     @property
     def _flat(self) -> np.ndarray:
@@ -139,6 +147,14 @@ class Library:
     @cached_property
     def _light_shares(self) -> np.ndarray:
         return self.shares.astype(np.float32)
+
+    @cached_property
+    def _gram_cells(self) -> np.ndarray | slice:
+        """Drawn at random, since a fixed stride could fall in step with the targets or the days of the week."""
+        if self.thinning == 1:
+            return slice(None)
+        count = len(self.shares)
+        return np.sort(np.random.default_rng(0).choice(count, count // self.thinning, replace=False))
 
     @cached_property
     def _typical(self) -> np.ndarray:

@@ -1,11 +1,15 @@
 """Smooth losses that stand in for a metric while weights are searched. Each needs one number per row and target."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from medalist.competition.metric import Metric
+from medalist.competition.metrics import MAE, MAPE, R2, RMSE, RMSLE, Logloss, Mlogloss
 from medalist.competition.task import Task
+
+Typical = Callable[[], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -20,8 +24,8 @@ class SquaredLoss:
     def __call__(self, column: np.ndarray) -> np.ndarray:
         return column**2
 
-    def derivatives(self, column: np.ndarray, typical: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The slope and curvature at a blend's column; `typical` is the mean of all columns."""
+    def derivatives(self, column: np.ndarray, typical: Typical) -> tuple[np.ndarray, np.ndarray]:
+        """The slope and curvature at a blend's column; `typical` gives the mean of all columns."""
         return 2 * column, np.full_like(column, 2)
 
 
@@ -38,7 +42,7 @@ class AbsoluteLoss:
     def __call__(self, column: np.ndarray) -> np.ndarray:
         return np.abs(column)
 
-    def derivatives(self, column: np.ndarray, typical: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def derivatives(self, column: np.ndarray, typical: Typical) -> tuple[np.ndarray, np.ndarray]:
         # Reweighted least squares, with the kink rounded off over the smallest quarter of the errors.
         size = np.abs(column)
         missed = size[size > 0]
@@ -55,19 +59,22 @@ class LogLoss:
         if self.multiclass:
             of_true_class = np.take_along_axis(predictions, labels.astype(np.intp), axis=1)
         else:
-            of_true_class = np.where(labels == 1, predictions, 1 - predictions)
+            of_true_class = np.abs(predictions + (labels - 1))
         return np.clip(of_true_class, 1e-12, 1)
 
     def __call__(self, column: np.ndarray) -> np.ndarray:
         return -np.log(column)
 
-    def derivatives(self, column: np.ndarray, typical: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def derivatives(self, column: np.ndarray, typical: Typical) -> tuple[np.ndarray, np.ndarray]:
         # Without a floor, one row that the blend is surely wrong about would curve so sharply as to forbid every move.
-        inverse = 1 / np.maximum(column, typical / 5)
+        inverse = 1 / np.maximum(column, typical() / 5)
         return -inverse, inverse**2
 
 
 SmoothLoss = SquaredLoss | AbsoluteLoss | LogLoss
+
+OWN_SMOOTH_LOSS = (RMSE, RMSLE, R2, MAE, MAPE, Logloss, Mlogloss)
+"""Metrics that are at their best where their smooth loss is."""
 
 
 def smooth_loss(task: Task, metric: Metric) -> SmoothLoss:

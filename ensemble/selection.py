@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from medalist.competition.metrics import MAE, MAPE, R2, RMSE, RMSLE, Logloss, Mlogloss
 from medalist.ensemble.base import Combination, Weighing
 from medalist.ensemble.greedy import best_alone, select
 from medalist.ensemble.library import Library, Truth
@@ -15,9 +14,6 @@ from medalist.runtime.errors import InputError
 
 if TYPE_CHECKING:
     from medalist.model.lab import Lab
-
-OWN_SMOOTH_LOSS = (RMSE, RMSLE, R2, MAE, MAPE, Logloss, Mlogloss)
-"""Metrics that the smooth loss has already optimised."""
 
 
 class Selection(Combination):
@@ -43,8 +39,6 @@ class Selection(Combination):
         return self.finish(library, select(library, self.steps, self.bags, self.bag_share, seed))
 
     def finish(self, library: Library, weights: np.ndarray) -> np.ndarray:
-        if type(library.truth.metric) in OWN_SMOOTH_LOSS:
-            return weights
         return polish(library, weights, self.steps, self.shortlist, self.margin)
 
     def weigh(self, lab: "Lab", members: Sequence[Trial]) -> Weighing:
