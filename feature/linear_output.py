@@ -47,7 +47,7 @@ class LinearOutput(SupervisedFeature):
         scales = np.ones((labels.task.width, 1), np.float32)
         if self.emphasis:
             scales = _log_ratio_sizes(matrix, _members(labels), weights).T ** self.emphasis
-        columns = {}
+        columns: dict[str, np.ndarray] = {}
         for name, target, scale in zip(labels.task.prediction_names, labels.matrix.T, scales, strict=True):
             mean = np.average(target, weights=weights)
             coefficients = self._ridge(matrix, scale, target - mean, weights)

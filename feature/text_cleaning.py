@@ -79,7 +79,7 @@ class CleanText(CleanedText):
             spellings = pc.replace_substring_regex(spellings, r"(\pL)['’]s\b", r"\1")
         words = chunks.respell(tokenise(spellings))
         words = _normalise_units(words) if self.units else words
-        return words if self.punctuation else words.keep(words.matches(r"[\pL\pN]"))
+        return words if self.punctuation else words.without_punctuation()
 
 
 class JoinText(CleanedText):

@@ -23,7 +23,7 @@ class WordOverlap(Feature):
 
     def compute(self, data: Data) -> pd.DataFrame:
         tokens, queries, texts = read_tokens(data, self.query, self.text)
-        columns = {}
+        columns: dict[str, np.ndarray] = {}
         for size in range(1, self.longest + 1):
             counts = count_ngrams(tokens, (size, size))
             asked, found = counts[queries].sign(), counts[texts].sign()

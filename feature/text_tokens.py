@@ -67,6 +67,9 @@ class Tokens:
     def keep(self, chosen: np.ndarray) -> "Tokens":
         return Tokens(self.ids[chosen], _offsets(chosen)[self.offsets], self.vocabulary)
 
+    def without_punctuation(self) -> "Tokens":
+        return self.keep(self.matches(r"[\pL\pN]"))
+
     def take(self, texts: np.ndarray) -> "Tokens":
         lengths = self.lengths[texts]
         offsets = _offsets(lengths)
@@ -135,7 +138,7 @@ def read_texts(data: Data, column: Column) -> tuple[pa.Array, np.ndarray]:
 def read_tokens(data: Data, *columns: Column, unit: str = "word") -> tuple[Any, ...]:
     """The tokens of the columns' distinct texts in one vocabulary, then for each column which text each row has.
 
-    Text that no feature has cleaned is put in lower case and tokenised first.
+    Text that no feature has cleaned is put in lower case, tokenised and stripped of punctuation first.
     """
     if unit not in ("word", "char"):
         raise unknown("unit", unit, ["word", "char"])
@@ -145,7 +148,7 @@ def read_tokens(data: Data, *columns: Column, unit: str = "word") -> tuple[Any, 
         texts, which = read_texts(data, column)
         if unit == "word" and not isinstance(column, CleanedText):
             chunks = Tokens.split(pc.utf8_lower(texts))
-            texts = chunks.respell(tokenise(chunks.vocabulary)).joined()
+            texts = chunks.respell(tokenise(chunks.vocabulary)).without_punctuation().joined()
         rows.append(which + sum(map(len, parts)))
         parts.append(texts)
     return (Tokens.split if unit == "word" else Tokens.characters)(pa.concat_arrays(parts)), *rows
