@@ -34,7 +34,8 @@ def select_ensemble(
     classes, labels = (np.empty(0), y) if kind == "regression" else np.unique(y, return_inverse=True)
     task = Task(kind, tuple(map(str, range(y.shape[1]))), tuple(map(str, classes)))
     truth = Truth(task, metric, labels.reshape(y.shape).astype(np.float64), weights)
-    return Selection(**options).choose(Library.gather(_checked(models, truth, classes), len(models), truth, seed), seed)
+    library = Library.gather(list(_checked(models, truth, classes)), len(models), truth, seed)
+    return Selection(**options).choose(library, seed)
 
 
 def _task_kind(metric: Metric, y: np.ndarray, shape: tuple[int, ...]) -> TaskKind:

@@ -67,10 +67,10 @@ class Contest:
     def _winner(self, library: Library) -> str:
         contenders = self._contenders(bags=1)
         losses = {name: np.zeros(len(library.shares)) for name in contenders}
-        cell_units = np.repeat(self.units[library.rows], library.columns.shape[2])
+        cell_units = library.by_cell(self.units[library.rows])
         tested = np.zeros(len(cell_units), bool)
         for known, held in self._inner_pairs(library):
-            cells = np.repeat(held, library.columns.shape[2])
+            cells = library.by_cell(held)
             tested |= cells
             for name, choose in contenders.items():
                 np.copyto(losses[name], library.cell_losses(choose(known)), where=cells)

@@ -1,9 +1,9 @@
 """The predictions that weights are chosen on, reduced and sampled so that time and memory stay bounded."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Self
+from functools import cached_property, partial
+from typing import Self, TypeAlias
 
 import numpy as np
 
@@ -16,6 +16,12 @@ from medalist.ensemble.losses import OWN_SMOOTH_LOSS, SmoothLoss, smooth_loss
 MAX_ROWS, MAX_CELLS = 200_000, 100_000_000
 MAX_JUDGED_ROWS, MAX_JUDGED_CELLS = 16_000, 20_000_000
 MIN_GRAM_CELLS, MAX_GRAM_PRODUCTS = 2500, 200_000_000
+MAX_COPIED_CELLS = 20_000_000
+
+Column: TypeAlias = Callable[[], np.ndarray]
+"""Gives a trial's cells, a number for each row and target, as the smooth loss sees them.
+
+For cells that are kept, it is their array's `view` method."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +54,7 @@ class Library:
     loss: SmoothLoss
     rows: np.ndarray
     """Positions among all the scored rows, as are `judged_rows`."""
-    columns: np.ndarray
-    """Trials x rows x targets."""
+    columns: Sequence[Column]
     row_weights: np.ndarray
     judged_rows: np.ndarray
     judged: np.ndarray
@@ -59,7 +64,7 @@ class Library:
 
     @classmethod
     def gather(cls, predictions: Iterable[np.ndarray], count: int, truth: Truth, seed: int = 0) -> Self:
-        """Reads each of `count` trials' predictions once."""
+        """Reads each of `count` trials' predictions once, and keeps only what it needs."""
         (n_rows, n_targets), width = truth.labels.shape, truth.task.width
         shuffled = np.random.default_rng(seed).permutation(n_rows)
         rows = np.sort(shuffled[: min(MAX_ROWS, MAX_CELLS // (count * n_targets))])
@@ -68,11 +73,17 @@ class Library:
         loss, working = smooth_loss(truth.task, truth.metric), truth.metric.to_working
         labels = working(truth.labels[rows])
         light_labels = labels.astype(np.float32)
-        columns = np.empty((count, len(rows), n_targets), np.float32)
-        judged = np.empty((count, len(judged_rows), width))
+
+        def reduce(predicted: np.ndarray) -> np.ndarray:
+            sampled = working(predicted if len(rows) == n_rows else predicted.take(rows, axis=0))
+            column = loss.column(sampled, light_labels if sampled.dtype == np.float32 else labels)
+            return column.astype(np.float32, copy=False).ravel()
+
+        # Reducing a large list anew at each of a few passes is quicker than finding the memory for a copy of it.
+        copies = not isinstance(predictions, list) or count * labels.size <= MAX_COPIED_CELLS
+        columns, judged = [], np.empty((count, len(judged_rows), width))
         for index, predicted in enumerate(predictions):
-            sampled = predicted if len(rows) == n_rows else predicted.take(rows, axis=0)
-            columns[index] = loss.column(working(sampled), light_labels if sampled.dtype == np.float32 else labels)
+            columns.append(reduce(predicted).view if copies else partial(reduce, predicted))
             judged[index] = working(predicted.take(judged_rows, axis=0))
         row_weights = np.ones(len(rows)) if truth.weights is None else truth.weights[rows]
         return cls(loss, rows, columns, row_weights, judged_rows, judged, truth)
@@ -84,36 +95,41 @@ class Library:
         """Only the rows among these positions."""
         wanted = np.zeros(len(self.truth.labels), bool)
         wanted[positions] = True
-        kept, judged = np.flatnonzero(wanted[self.rows]), np.flatnonzero(wanted[self.judged_rows])
+        kept, judged = wanted[self.rows], np.flatnonzero(wanted[self.judged_rows])
+        cells = np.flatnonzero(self.by_cell(kept))
         return replace(
             self,
             rows=self.rows[kept],
-            columns=self.columns.take(kept, axis=1),
+            columns=[column().take(cells).view for column in self.columns],
             row_weights=self.row_weights[kept],
             judged_rows=self.judged_rows[judged],
             judged=self.judged.take(judged, axis=1),
         )
 
+    def by_cell(self, by_row: np.ndarray) -> np.ndarray:
+        n_targets = self.truth.labels.shape[1]
+        return by_row if n_targets == 1 else np.repeat(by_row, n_targets)
+
     @cached_property
     def shares(self) -> np.ndarray:
-        """Of each cell of a flattened column in the mean loss."""
-        n_targets = self.columns.shape[2]
-        return np.repeat(self.row_weights / (self.row_weights.sum() * n_targets), n_targets)
+        """Of each cell in the mean loss."""
+        weights = self.by_cell(self.row_weights)
+        return (weights / weights.sum()).astype(np.float32)
 
     @cached_property
     def own_losses(self) -> np.ndarray:
-        return np.array([self.loss(column) @ self._light_shares for column in self._flat], np.float64)
+        return np.array([self.loss(column()) @ self.shares for column in self.columns], np.float64)
 
     def cell_losses(self, weights: np.ndarray) -> np.ndarray:
         return self.loss(self._blend(weights))
 
     def mean_loss(self, weights: np.ndarray) -> float:
-        return float(self.cell_losses(weights) @ self.shares)
+        return float((self.cell_losses(weights) * self.shares).sum(dtype=np.float64))
 
     def slopes(self, weights: np.ndarray) -> np.ndarray:
         """How fast the loss changes as a blend moves towards each trial, up to a constant."""
-        slope, _ = self.loss.derivatives(self._blend(weights), lambda: self._typical)
-        return self._flat @ (slope * self._light_shares)
+        pull = self.shares * self.loss.derivatives(self._blend(weights), lambda: self._typical)[0]
+        return np.array([column() @ pull for column in self.columns])
 
     @property
     def thinning(self) -> int:
@@ -122,31 +138,22 @@ class Library:
 
     def quadratic(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """`linear` and `gram` such that, near this blend, any blend w loses `linear @ w + w @ gram @ w` more."""
-        anchor = self._blend(weights)
+        anchor, cells = self._blend(weights), self._gram_cells
         slope, curvature = self.loss.derivatives(anchor, lambda: self._typical)
-        pull, cells = slope * self._light_shares, self._gram_cells
-        # Differences from the anchor are small, so single precision keeps what tells similar trials apart.
-        differences = self._flat[:, cells] - anchor[cells]
-        linear = differences @ pull if self.thinning == 1 else self._flat @ pull - anchor @ pull
-        differences *= np.sqrt(curvature[cells] * self._light_shares[cells] * (self.thinning / 2))
-        return linear.astype(np.float64), (differences @ differences.T).astype(np.float64)
+        pull, scale = slope * self.shares, np.sqrt(curvature[cells] * self.shares[cells] * (self.thinning / 2))
+        linear, scaled = np.empty(len(self)), np.empty((len(self), len(scale)), np.float32)
+        for trial, column in enumerate(self.columns):
+            # Differences from the anchor are small, so single precision keeps what tells similar trials apart.
+            difference = column() - anchor
+            linear[trial] = difference @ pull
+            np.multiply(difference[cells], scale, out=scaled[trial])
+        return linear, scaled @ scaled.T
 
     def _blend(self, weights: np.ndarray) -> np.ndarray:
-        used = np.flatnonzero(weights)
-        if len(used) > len(self) / 3:
-            return weights.astype(np.float32) @ self._flat
-        blend = np.zeros(self._flat.shape[1], np.float32)
-        for trial in used:
-            blend += np.float32(weights[trial]) * self._flat[trial]
+        blend = np.zeros_like(self.shares)
+        for trial in np.flatnonzero(weights):
+            blend += np.float32(weights[trial]) * self.columns[trial]()
         return blend
-
-    @property
-    def _flat(self) -> np.ndarray:
-        return self.columns.reshape(len(self), -1)
-
-    @cached_property
-    def _light_shares(self) -> np.ndarray:
-        return self.shares.astype(np.float32)
 
     @cached_property
     def _gram_cells(self) -> np.ndarray | slice:

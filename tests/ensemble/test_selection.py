@@ -111,6 +111,7 @@ def test_large_data_is_sampled(monkeypatch):
     models, y = blurred("regression", [0.5, 1.0, 3.0])
     whole = select_ensemble(pd.DataFrame(models[:, :, 0].T), y)
     monkeypatch.setattr(library, "MAX_CELLS", 6000)
+    monkeypatch.setattr(library, "MAX_COPIED_CELLS", 0)
     sampled = select_ensemble(models, y)
     assert sampled == pytest.approx(whole, abs=0.05)
 
