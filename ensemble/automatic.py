@@ -55,7 +55,7 @@ class Contest:
     def _contenders(self, bags: int) -> dict[str, Callable[[Library], np.ndarray]]:
         steps, share = self.selection.steps, self.selection.bag_share
         plain = ~self.stacked | self.stacked.all()
-        contenders = {
+        contenders: dict[str, Callable[[Library], np.ndarray]] = {
             "selection": lambda library: select(library, steps, bags, share, self.seed, plain),
             "average": lambda library: plain / plain.sum(),
             "best trial": best_alone,

@@ -117,7 +117,10 @@ def weighted_sum(arrays: Iterable[np.ndarray], weights: np.ndarray) -> np.ndarra
 
 
 def recombine(
-    trial: Trial, answers: Mapping[str, np.ndarray], competition: Competition, find: Callable[[str], Any] = {}.get
+    trial: Trial,
+    answers: Mapping[str, np.ndarray],
+    competition: Competition,
+    find: Callable[[str], Any] = lambda key: None,
 ) -> np.ndarray:
     """An ensemble trial's prediction for the competition's test rows, from its members' answers by key."""
     combination: Combination = revive(trial.recipe | {"of": None}, find)

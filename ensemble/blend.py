@@ -11,7 +11,7 @@ import pandas as pd
 from medalist.competition.decoding import log_chances, log_odds
 from medalist.ensemble.base import Ensemble, run_finished
 from medalist.feature.matrix import Part
-from medalist.model.fitting import _solve
+from medalist.model.fitting import solve
 from medalist.model.learners.base import Learner, Size
 from medalist.model.learners.estimator import as_learner
 from medalist.model.learners.linear import Linear
@@ -93,10 +93,10 @@ class Blender(Learner):
     def solve(self, problem: Problem) -> Fitted:
         known, held = map(problem.train.take, problem.holdout(self.holdout))
         below = replace(problem, train=known, test=np.concatenate([held.positions, problem.test]))
-        fits = []
+        fits: list[Fitted] = []
         for base, places in zip(self.bases, self.places, strict=True):
             own = replace(below, parts=[problem.parts[place] for place in places], columns=base.columns)
-            fits.append(_solve(replace(own, seed=base.seed or 0).sharing_time(len(self.bases) + 1 - len(fits)), base))
+            fits.append(solve(replace(own, seed=base.seed or 0).sharing_time(len(self.bases) + 1 - len(fits)), base))
         rows = np.concatenate([problem.valid.positions, below.test])
         scores = np.full((rows.max() + 1, len(fits) * problem.task.width), np.nan)
         scores[rows] = _raw(np.hstack([np.vstack([fit.valid, fit.test]) for fit in fits]), problem)

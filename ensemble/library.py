@@ -151,7 +151,7 @@ class Library:
 
     def _blend(self, weights: np.ndarray) -> np.ndarray:
         blend = np.zeros_like(self.shares)
-        for trial in np.flatnonzero(weights):
+        for trial in np.flatnonzero(weights).tolist():
             blend += np.float32(weights[trial]) * self.columns[trial]()
         return blend
 

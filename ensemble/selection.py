@@ -71,10 +71,10 @@ def held_back_blend(
         if (known := library.within(choosing)).row_weights.any():
             weights[part] = choose(known)
     valid = np.zeros((len(part_of), lab.competition.task.width))
-    for member in np.flatnonzero(weights.any(axis=0)):
+    for member in np.flatnonzero(weights.any(axis=0)).tolist():
         valid += weights[:, member][part_of, None] * metric.to_working(members[member].predictions.valid)
     # The earliest rows of time folds have nothing to choose on, and a median is safe from the worst trials.
-    if len(first := np.flatnonzero(~weights.any(axis=1)[part_of])):
+    if len(first := np.flatnonzero(weights.sum(axis=1)[part_of] == 0)):
         spread = members[:: len(members) // 50 + 1]
         valid[first] = metric.to_working(np.median([member.predictions.valid[first] for member in spread], axis=0))
     return metric.from_working(valid)
