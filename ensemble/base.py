@@ -121,11 +121,12 @@ def recombine(
     answers: Mapping[str, np.ndarray],
     competition: Competition,
     find: Callable[[str], Any] = lambda key: None,
+    rows: np.ndarray | None = None,
 ) -> np.ndarray:
-    """An ensemble trial's prediction for the competition's test rows, from its members' answers by key."""
+    """An ensemble trial's prediction for the test rows, or for `rows`, from its members' answers by key."""
     combination: Combination = revive(trial.recipe | {"of": None}, find)
-    weights = np.array(list(trial.members.values()))
-    return combination.combine((answers[key] for key in trial.members), weights, competition, competition.test_rows)
+    weights, rows = np.array(list(trial.members.values())), competition.test_rows if rows is None else rows
+    return combination.combine((answers[key] for key in trial.members), weights, competition, rows)
 
 
 def best_first(trials: Iterable[Trial], competition: Competition) -> list[Trial]:

@@ -11,6 +11,7 @@ import pandas as pd
 from medalist.competition.decoding import log_chances, log_odds
 from medalist.ensemble.base import Ensemble, run_finished
 from medalist.feature.matrix import Part
+from medalist.feature.sets import columns_on
 from medalist.model.fitting import solve
 from medalist.model.learners.base import Learner, Size
 from medalist.model.learners.estimator import as_learner
@@ -21,6 +22,7 @@ from medalist.model.trial import Trial
 from medalist.runtime.errors import InputError
 from medalist.runtime.keys import content_key
 from medalist.runtime.spec import revive
+from medalist.splitter.folds import FULL
 
 if TYPE_CHECKING:
     from medalist.model.lab import Lab
@@ -95,7 +97,8 @@ class Blender(Learner):
         below = replace(problem, train=known, test=np.concatenate([held.positions, problem.test]))
         fits: list[Fitted] = []
         for base, places in zip(self.bases, self.places, strict=True):
-            own = replace(below, parts=[problem.parts[place] for place in places], columns=base.columns)
+            columns = columns_on(base.columns, _split_of(problem))
+            own = replace(below, parts=[problem.parts[place] for place in places], columns=columns)
             fits.append(solve(replace(own, seed=base.seed or 0).sharing_time(len(self.bases) + 1 - len(fits)), base))
         rows = np.concatenate([problem.valid.positions, below.test])
         scores = np.full((rows.max() + 1, len(fits) * problem.task.width), np.nan)
@@ -108,6 +111,11 @@ class Blender(Learner):
         part = Part("inputs", content_key(scores, names), pd.DataFrame(scores, columns=names), keeps_shape=True)
         top = self.learner.solve(replace(problem, train=held, parts=[part], columns=None))
         return replace(Fitted.joined([*fits, top], top.valid, top.test), importances=top.importances)
+
+
+def _split_of(problem: Problem) -> int:
+    folds, rows = problem.folds, problem.valid.positions
+    return next((split for split in range(folds.n_splits) if np.array_equal(folds.valid(split), rows)), FULL)
 
 
 def _raw(predictions: np.ndarray, problem: Problem) -> np.ndarray:
