@@ -42,7 +42,7 @@ def parse_dates(spellings: pd.Series, dayfirst: bool | None, where: str) -> np.n
         if dayfirst is None:
             raise InputError(
                 f"{where}: {text[year_last].iloc[0]!r} may have the day or the month first. "
-                "Set `dayfirst=True` or `dayfirst=False`."
+                "Set `dayfirst=True` or `dayfirst=False`, or its kind in `kinds` if it is no date."
             )
         text = text.str.replace(_PARTS, r"\3-\2-\1" if dayfirst else r"\3-\1-\2", regex=True)
         text = text.mask(

@@ -21,7 +21,7 @@ from medalist.runtime.errors import InputError
 
 _HEAD_BYTES = 1 << 23
 _HEAD_ROWS = 30
-_SNIFFED_CHARACTERS = 4000
+_SNIFFED_CHARACTERS = 8000
 _LARGE_BYTES = 1 << 27
 
 
@@ -45,7 +45,7 @@ def read_delimited(file: File, source: Source) -> tuple[list[str], list[pa.Chunk
 
 def find_header(rows: Sequence[Sequence[str]]) -> int:
     """The first row as wide and as full as the rows below it: what comes before is a title."""
-    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    filled = [len(row) - list(map(str.strip, row)).count("") for row in rows]
     widths = Counter(len(row) for row, count in reversed(list(zip(rows, filled, strict=True))) if count)
     width = max(widths, key=lambda width: (widths[width], width), default=0)
     for at, (row, count) in enumerate(zip(rows, filled, strict=True)):
@@ -75,10 +75,9 @@ def _open_as_utf8(file: File, encoding: str | None) -> tuple[str, pa.NativeFile]
 
 
 def _find_separator(head: str) -> str:
-    lines = [line for line in head[: 1 << 20].splitlines() if line.strip()][:_HEAD_ROWS]
-    sample = "\n".join(lines)
-    whole_lines = sample[: max(sample.rfind("\n", 0, _SNIFFED_CHARACTERS), len("\n".join(lines[:5])))]
-    dialect = clevercsv.Detector().detect(whole_lines[: 1 << 16], delimiters=[",", ";", "\t", "|"])
+    lines = [line for line in head[:_SNIFFED_CHARACTERS].replace("\0", "").splitlines() if line.strip()]
+    whole_lines = lines[:-1] if len(lines) > 1 and len(head) > _SNIFFED_CHARACTERS else lines
+    dialect = clevercsv.Detector().detect("\n".join(whole_lines[:_HEAD_ROWS]), delimiters=[",", ";", "\t", "|"])
     return getattr(dialect, "delimiter", "") or ","  # One column has no separator.
 
 
@@ -106,16 +105,19 @@ def _read_body(
         for batch in pyarrow.csv.open_csv(
             stream,
             pyarrow.csv.ReadOptions(
-                column_names=positions, skip_rows=skip, use_threads=False, block_size=max(1 << 22, 4096 * len(shrunk))
+                column_names=positions, skip_rows=skip, use_threads=False, block_size=max(1 << 22, 8192 * len(shrunk))
             ),
             pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=on_ragged),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(positions, pa.string()), null_values=[""], strings_can_be_null=True
             ),
         ):
-            for column, cells, shrink in zip(chunks, batch.columns, shrunk, strict=True):
-                column.append(_as_floats(cells) if shrink else cells)
-                held += column[-1].get_total_buffer_size()
+            for at, cells in enumerate(batch.columns):
+                if shrunk[at] and not chunks[at]:
+                    shrunk[at] = bool(pc.any(pc.match_substring(cells, ".")).as_py())
+                chunks[at].append(_as_floats(cells) if shrunk[at] else cells)
+                shrunk[at] = chunks[at][-1] is not cells
+                held += chunks[at][-1].get_total_buffer_size()
             check_size(name, held)
     except pa.ArrowInvalid as error:
         if not re.search("Empty CSV|Could not skip initial", str(error)):  # A header alone is a table with no rows.
@@ -125,14 +127,13 @@ def _read_body(
 
 def _as_floats(cells: pa.Array) -> pa.Array:
     with suppress(pa.ArrowInvalid):
-        if pc.any(pc.match_substring(cells[:100], ".")).as_py():
-            return cells.cast(pa.float64())
+        return cells.cast(pa.float64())
     return cells
 
 
 def _join(chunks: list[pa.Array]) -> pa.ChunkedArray:
     kind = pa.float64() if chunks and all(chunk.type == pa.float64() for chunk in chunks) else pa.string()
-    return pa.chunked_array([chunk.cast(kind) for chunk in chunks], kind)
+    return pa.chunked_array([chunk if chunk.type == kind else chunk.cast(kind) for chunk in chunks], kind)
 
 
 def _explain(name: str, cause: str) -> InputError:

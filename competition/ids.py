@@ -37,6 +37,8 @@ class Identity:
 def find_identity(train: Table, test: Table, sample: Table | None, source: Source) -> Identity:
     names = [] if sample is None else list(sample.columns)
     if source.id is not None:
+        if sample is not None and source.id in sample and source.id not in test.named_like([source.id]):
+            return _trace(source.id, sample, test)
         column = test.find(source.id)
         return Identity(column, (column,), "as set", in_sample=tuple([column] if column in names else names[:-1][:1]))
     if sample is not None and len(names) > 1:

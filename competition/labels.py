@@ -30,6 +30,10 @@ class Goal:
     spellings: tuple[tuple[str, ...], ...]
     """Each target's classes."""
 
+    @property
+    def has_label(self) -> np.ndarray:
+        return ~np.isnan(self.labels).any(axis=1)
+
 
 @dataclass
 class _Target:
@@ -93,6 +97,7 @@ def find_goal(
             raise InputError(f"{tables[0].name}: the target {target.name!r} {found}. Check --target and --train.")
     one_hot = len(names) > 1 and all(is_one_hot(table, names) for table in tables)
     kind, reason = _choose_kind(targets, one_hot, metric, asked, source)
+    spellings: tuple[tuple[str, ...], ...]
     if kind == "regression":
         task, spellings = Task(kind, tuple(names)), ()
         labels = np.column_stack([target.values for target in targets])
@@ -136,17 +141,17 @@ def _choose_kind(
         return source.task, "as set"
     if metric is not None and metric.tasks[0] == "ordinal" and not possible["ordinal"] and not possible["binary"]:
         raise _misfit(targets, metric, "ordinal")
-    per_class = not several and asked is not None and asked.shape[1] > 1
+    per_class = 0 if several or asked is None else asked.shape[1]
     few = first.is_whole and first.n_levels <= min(_MOST_NUMBERED_CLASSES, first.values.count() / 3)
     fractions = asked is not None and asked.iloc[:, 0].str.fullmatch(r"-?\d*\.\d*[1-9]\d*").any()
     by_metric = "" if metric is None else f"{metric.name} scores"
     preferences: list[tuple[bool, TaskKind, str]] = [
         (
-            per_class and first.n_levels == 2 == getattr(asked, "shape", (0, 0))[1],
+            per_class == 2,
             "binary",
             "the target has two values",
         ),
-        (per_class, "multiclass", "the sample submission has a column for each class"),
+        (per_class > 1, "multiclass", "the sample submission has a column for each class"),
         (metric is not None and metric.tasks[0] == "ordinal", "ordinal", f"{by_metric} ranks"),
         (metric is not None and metric.takes == "values", "regression", f"{by_metric} values"),
         (one_hot and (metric is None or metric.tasks[0] == "multiclass"), "multiclass", "the targets are one-hot"),

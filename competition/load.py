@@ -6,155 +6,97 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from medalist.competition.columns import drop_useless, find_columns, given_kinds, parse_columns, settle_kinds
+from medalist.competition.columns import Typed, drop_useless, parse_columns, settle_kinds
 from medalist.competition.competition import Competition
-from medalist.competition.dates import looks_like_date
 from medalist.competition.discovery import locate
-from medalist.competition.ids import Identity, find_identity
-from medalist.competition.inputs import Inputs, keep_linked, read_inputs, with_rows
-from medalist.competition.labels import find_goal
+from medalist.competition.inputs import with_rows
+from medalist.competition.plan import Plan, make_plan
 from medalist.competition.reading import read_table
-from medalist.competition.rows import as_ids, for_test_file, lay_out, numbered, order_test_rows, training_ids
+from medalist.competition.rows import as_ids, for_test_file, numbered, order_test_rows, training_ids
 from medalist.competition.source import Source, TableLike
-from medalist.competition.table import UNNAMED, Table, listed
-from medalist.competition.targets import find_targets, is_absent
-from medalist.competition.values import parse_column
+from medalist.competition.table import listed
 from medalist.runtime.errors import InputError
+
+_CONSOLIDATED_CELLS = 50_000_000
+"""Up to here a frame is copied into few blocks, which pandas is quicker with; beyond, the memory matters more."""
 
 
 def load_competition(source: Source) -> Competition:
     """Read the tables and infer whatever `source` leaves unset. Its `notes` give each choice and the reason."""
-    return _load(source)
+    return _build(make_plan(source), source)
 
 
 def load_new_test(source: Source, new_test: TableLike) -> Competition:
     """The same training rows, task, columns, kinds and submission format, with another file's test rows and ids."""
-    first = _load(source)
-    return _load(source, with_rows(read_table(locate(new_test, source), source, "new test")), first)
+    test = with_rows(read_table(locate(new_test, source), source, "new test"))
+    first, plan = load_competition(source), make_plan(source)
+    plan.columns = list(first.kinds)
+    for kinds in (*first.table_kinds.values(), first.kinds):
+        plan.kinds |= kinds
+    plan.inputs.test = test = test.named_like([*plan.inputs.train.columns, *plan.inputs.test.columns])
+    if missing := [name for name in dict.fromkeys([*plan.identity.columns, *plan.columns]) if name not in test]:
+        raise InputError(f"{test.name} lacks {listed(missing)}, which the first test file has. Add what is missing.")
+    plan.layout = for_test_file(plan.layout, plan.identity, test)
+    plan.notes.append(f"New test file: {test.name}, {test.n_rows:,} rows")
+    return _build(plan, source)
 
 
-def _load(source: Source, new_test: Table | None = None, first: Competition | None = None) -> Competition:
-    notes: list[str] = []
-    inputs = read_inputs(source, notes)
-    train, test, sample = inputs.train, inputs.test, inputs.sample
-    everything = [train, test, *inputs.side.values()]
-    given = given_kinds(source, everything)
-    dropped = find_columns([source.drop] if isinstance(source.drop, str) else source.drop, everything)
-    weight = [] if source.weight is None else [train.find(source.weight)]
+def _build(plan: Plan, source: Source) -> Competition:
+    inputs, identity, notes = plan.inputs, plan.identity, plan.notes
+    in_train, in_extra = np.split(plan.goal.has_label, [inputs.train.n_rows])
+    if not plan.goal.has_label.all():
+        notes.append(f"Left out: {np.count_nonzero(~plan.goal.has_label):,} training rows with a blank target")
+    train_ids, test_ids = training_ids(identity, inputs.train, notes)[in_train], identity.spell(inputs.test)
+    inputs.train = inputs.train.keep(in_train)
+    main = [inputs.train, inputs.test, *([] if inputs.extra is None else [inputs.extra.keep(in_extra)])]
+    labels, n_train, n_test = plan.goal.labels[plan.goal.has_label], inputs.train.n_rows, inputs.test.n_rows
+    side_ids = _take_side_ids(plan)
 
-    identity = find_identity(train, test, sample, source)
-    outputs = [name for name in (sample.columns if sample else ()) if name not in identity.in_sample]
-    targets, reason = find_targets(train, test, outputs, [*identity.columns, *weight, *dropped], source)
-    if set(targets) & {*identity.columns, *weight}:
-        raise InputError(
-            f"The target {listed(targets)} is also the id or the weight. Check --target, --id and `weight`."
-        )
-    notes += [f"Id: {identity.name} ({identity.reason})", f"Target: {listed(targets)} ({reason})"]
-    labelled = [train] if inputs.extra is None else [train, inputs.extra]
-    for target in targets:
-        labelled[-1].find(target)
-    asked = pd.DataFrame({name: sample.strings(name)[:1000] for name in outputs}) if sample and outputs else None
-    goal = find_goal(labelled, targets, asked, source, notes)
-    layout = lay_out(identity, test, sample, goal, source.dayfirst, notes)
-    keep_linked(inputs, targets, dropped, source.tables is not None, notes)
-    if first is None or new_test is None:
-        columns = _input_columns(inputs, identity, [*targets, *weight, *dropped], notes)
-    else:
-        inputs.test = test = new_test.named_like([*train.columns, *test.columns])
-        columns, given = list(first.kinds), {n: k for kinds in first.table_kinds.values() for n, k in kinds.items()}
-        given |= first.kinds
-        if missing := [name for name in dict.fromkeys([*identity.columns, *columns]) if name not in test]:
-            raise InputError(
-                f"{test.name} lacks {listed(missing)}, which the first test file has. Add what is missing."
-            )
-        layout = for_test_file(layout, identity, test)
-
-    has_label = ~np.isnan(goal.labels).any(axis=1)
-    if not has_label.all():
-        notes.append(f"Left out: {np.count_nonzero(~has_label):,} training rows with a blank target")
-    in_train, in_extra = np.split(has_label, [train.n_rows])
-    train_ids, test_ids = training_ids(identity, train, notes)[in_train], identity.spell(test)
-    main = [train.keep(in_train), test, *(extra.keep(in_extra) for extra in labelled[1:])]
-    n_train, n_file_rows, labels = main[0].n_rows, train.n_rows, goal.labels[has_label]
-    weights = _weights(main[0], weight[0]) if weight else None
-    id_column = identity.columns[0] if len(identity.columns) == 1 and identity.columns[0] not in columns else None
-    side_ids = {
-        name: table.strings(id_column) for name, table in inputs.side.items() if id_column and id_column in table
-    }
-    side = {name: _without(table, id_column) for name, table in inputs.side.items()}
-    del inputs, train, everything, labelled
-
-    typed = parse_columns(main, columns, side, given, source, notes)
+    typed = parse_columns(main, plan.columns, inputs.side, plan.kinds, source, notes)
     pa.default_memory_pool().release_unused()
-    if first is None:
-        drop_useless(typed, n_train, given, notes)
-    test_rows = slice(n_train, n_train + test.n_rows)
-    order = order_test_rows(test_ids, typed.rows, test_rows)
-    if (np.diff(order) < 0).any():
-        positions = np.arange(sum(table.n_rows for table in main))
-        positions[test_rows] = n_train + order
-        for name, column in typed.rows.items():
-            typed.rows[name] = pd.Series(column.array.take(positions), copy=False)
-    settle_kinds(typed, given, identity.columns, notes)
+    drop_useless(typed, n_train, plan.kinds, notes)
+    order = order_test_rows(test_ids, typed.rows, slice(n_train, n_train + n_test))
+    _reorder(typed, np.r_[:n_train, n_train + order, n_train + n_test : len(labels) + n_test])
+    settle_kinds(typed, plan.kinds, identity.columns, notes)
 
-    test_ids = numbered(n_file_rows, test.n_rows) if test_ids is None else test_ids.iloc[order]
+    test_ids = numbered(len(in_train), n_test) if test_ids is None else test_ids.iloc[order]
     extra_ids = "extra " + numbered(0, len(labels) - n_train)
     ids = pd.concat([train_ids, test_ids, extra_ids], ignore_index=True).rename(identity.name)
     for name, cells in side_ids.items():
         typed.tables[name] = {identity.name: as_ids(cells, ids, source.dayfirst)} | typed.tables[name]
         typed.table_kinds[name] = {identity.name: "key", **typed.table_kinds[name]}
     return Competition(
-        rows=pd.DataFrame(typed.rows, index=pd.RangeIndex(len(ids)), copy=False),
+        rows=_frame(typed.rows, len(ids)),
         kinds=typed.kinds,
         ids=ids,
-        n_test=test.n_rows,
+        n_test=n_test,
         labels=labels[:n_train],
-        task=goal.task,
-        metric=goal.metric,
-        layout=replace(layout, order=np.argsort(order)[layout.order]),
-        weights=weights,
+        task=plan.goal.task,
+        metric=plan.goal.metric,
+        layout=replace(plan.layout, order=np.argsort(order)[plan.layout.order]),
+        weights=plan.weights,
         extra_labels=labels[n_train:] if len(labels) > n_train else None,
-        tables={name: pd.DataFrame(frame, copy=False) for name, frame in typed.tables.items()},
+        tables={name: _frame(columns, inputs.side[name].n_rows) for name, columns in typed.tables.items()},
         table_kinds=typed.table_kinds,
         notes=notes,
     )
 
 
-def _input_columns(inputs: Inputs, identity: Identity, spoken_for: list[str], notes: list[str]) -> list[str]:
-    """Those that both files have. An id is one only if it is a date, or names groups of rows."""
-    train, test = inputs.train, inputs.test
-    skipped = set(spoken_for)
-    if len(identity.columns) == 1 and identity.columns[0] in train:
-        ids = train.strings(identity.columns[0])
-        is_joined = any(identity.columns[0] in table for table in inputs.side.values())
-        if ids.nunique() >= (1 if is_joined else 0.5) * ids.count() and not looks_like_date(ids[:1000]).all():
-            skipped.add(identity.columns[0])
-    # A saved DataFrame's row numbers are an id too.
-    skipped |= {name for name in train.columns if name.startswith(UNNAMED) and _counts_rows(train, name)}
-    columns = [name for name in train.columns if name not in skipped and not is_absent(name, test, train)]
-    used = {*columns, *skipped, *identity.columns}
-    if unused := [name for name in train.columns if name not in used]:
-        notes.append(f"Dropped, absent or empty in the test file: {listed(unused)}")
-    if unused := [name for name in test.columns if name not in train and name not in used]:
-        notes.append(f"Dropped, absent from the training file: {listed(unused)}")
-    return columns
+def _take_side_ids(plan: Plan) -> dict[str, pd.Series]:
+    """Take the id column out of the side tables: it is matched to the ids, not typed like the inputs."""
+    if len(plan.identity.columns) != 1 or (column := plan.identity.columns[0]) in plan.columns:
+        return {}
+    side_ids = {name: table.strings(column) for name, table in plan.inputs.side.items() if column in table}
+    for name in side_ids:
+        del plan.inputs.side[name].columns[column]
+    return side_ids
 
 
-def _counts_rows(table: Table, column: str) -> bool:
-    cells = table.strings(column)
-    return bool(cells.str.fullmatch(r"\d+").all() and cells.is_unique)
+def _reorder(typed: Typed, positions: np.ndarray) -> None:
+    if (np.diff(positions) < 0).any():
+        for name, column in typed.rows.items():
+            typed.rows[name] = pd.Series(column.array.take(positions), copy=False)
 
 
-def _without(table: Table, column: str | None) -> Table:
-    return replace(table, columns={name: cells for name, cells in table.columns.items() if name != column})
-
-
-def _weights(train: Table, column: str) -> np.ndarray:
-    weights = parse_column([train], column, None, "number").values.to_numpy()
-    if not (weights >= 0).all() or not weights.any():
-        row = int(np.argmin(weights >= 0))
-        raise InputError(
-            f"{train.name}: the weights in {column!r} must be numbers from 0 up and not all 0, "
-            f"but one is {train.strings(column).fillna('')[row]!r}. Mend it, or set another `weight`."
-        )
-    return weights
+def _frame(columns: dict[str, pd.Series], n_rows: int) -> pd.DataFrame:
+    return pd.DataFrame(columns, index=pd.RangeIndex(n_rows), copy=n_rows * len(columns) <= _CONSOLIDATED_CELLS)

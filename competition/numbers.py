@@ -30,8 +30,9 @@ def is_blank(spellings: pd.Series) -> pd.Series:
 
 def find_decimal_mark(table: Table) -> str | None:
     """The mark that the first rows use in numbers that can be read only one way, such as `0,5`."""
-    rows = max(20, 20_000 // max(len(table.columns), 1))
-    spelt = [cells[:rows].cast(pa.string()) for cells in table.columns.values() if cells.type != pa.float64()]
+    columns = [cells for cells in table.columns.values() if cells.type != pa.float64()]
+    columns = columns[:: len(columns) // 1000 + 1]
+    spelt = [cells[: 10_000 // len(columns)].cast(pa.string()) for cells in columns]
     cells = pd.Series(pa.chunked_array([chunk for part in spelt for chunk in part.chunks], pa.string()), dtype="str")
     marked = _bare(cells[cells.str.contains(r"^.{0,20}\d[.,]\d.{0,20}$")])
     point, comma = (marked.str.fullmatch(form) for form in _FORMS.values())

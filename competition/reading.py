@@ -2,8 +2,10 @@
 
 import datetime
 import io
+import re
 import zipfile
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -15,10 +17,12 @@ from medalist.competition.archives import File, readable
 from medalist.competition.delimited import find_header, read_delimited
 from medalist.competition.discovery import Found
 from medalist.competition.limits import MAX_CELL_BYTES, check_columns, check_size, long_cell
-from medalist.competition.numbers import find_decimal_mark
+from medalist.competition.numbers import BLANK_WORDS, BLANKS, find_decimal_mark
 from medalist.competition.source import Source
-from medalist.competition.table import UNNAMED, Table, distinct_names
+from medalist.competition.table import UNNAMED, Table, distinct_names, listed
 from medalist.runtime.errors import InputError
+
+_NUMBER = re.compile(r"[-+]?(\d[\d.,]*(e[-+]?\d+)?|inf)$", re.IGNORECASE)
 
 
 def read_table(found: Found, source: Source, role: str) -> Table:
@@ -44,6 +48,7 @@ def read_table(found: Found, source: Source, role: str) -> Table:
     columns = {clean: column for _, clean, column in kept}
     table = Table(name, columns, tuple(spelt for spelt, _, _ in kept), len(cells[0]))
     table = table.keep(_rows_of_data(table))
+    _check_first_row(table)
     return replace(table, decimal=source.decimal or find_decimal_mark(table))
 
 
@@ -63,6 +68,18 @@ def _rows_of_data(table: Table) -> np.ndarray:
         empty &= pc.equal(text, "").to_numpy()
         repeated &= pc.equal(text, spelt.strip()).to_numpy()
     return ~(empty | repeated)
+
+
+def _check_first_row(table: Table) -> None:
+    """Units or a second header would pass for a row of data, and turn the id into words."""
+    spelt = [cells[:20].to_pylist() for cells in islice(table.columns.values(), 200) if cells.type != pa.float64()]
+    counted = [top for top, *rest in filter(None, spelt) if any(rest) and all(map(_NUMBER.match, filter(None, rest)))]
+    words = [top for top in counted if top and not _NUMBER.match(top) and top.lower() not in (*BLANKS, *BLANK_WORDS)]
+    if table.n_rows >= 10 and len(words) >= max(2, len(counted) / 2):
+        raise InputError(
+            f"{table.name}: the row under the header has {listed(map(repr, words), 3)} where the others have numbers. "
+            "If it holds units or a second header, remove it."
+        )
 
 
 def _read_frame(frame: pd.DataFrame) -> tuple[list[str], list[pa.ChunkedArray]]:
@@ -104,9 +121,9 @@ def _read_workbook(file: File) -> tuple[list[str], list[pa.ChunkedArray]]:
         check_size(file.name, sum(member.file_size for member in zipfile.ZipFile(content).infolist()))
     content.seek(0)
     try:
-        book = CalamineWorkbook.from_filelike(content, load_merged_cells=False)
+        book = CalamineWorkbook.from_filelike(content)
         names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-        sheets = {name: book.get_sheet_by_name(name) for name in names}
+        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
     except CalamineError as error:
         raise InputError(f"{file.name} cannot be read as a workbook: {error}. Save it again, or as CSV.") from error
     tables = [name for name, sheet in sheets.items() if sheet.height > 1 and sheet.width > 1] or names[:1]

@@ -43,7 +43,7 @@ class _Part:
         codes, distinct = pd.factorize(table.strings(column))
         spellings = pd.Series(distinct).str.strip()
         if not pc.all(pc.string_is_ascii(pa.array(spellings)), min_count=0).as_py():
-            spellings = spellings.str.normalize("NFC")
+            spellings = spellings.str.normalize("NFC").str.replace("\xa0", " ")
         return cls(table, f"{table.name}, column {column!r}", spellings, codes)
 
     def spread(self, distinct: np.ndarray, blank: object) -> np.ndarray:
@@ -72,7 +72,8 @@ def parse_column(tables: Sequence[Table], column: str, dayfirst: bool | None, ki
     if kind != "text" and (kind == "number" or probe.str.contains(r"^\W{0,3}(?:\w{1,3}\W{1,2})?\d").mean() > 0.5):
         numbers = [parse_numbers(part.spellings, part.table.decimal, part.where) for part in parts]
         counted = _joined(parts, numbers, np.nan)
-        if kind == "number" or (kind is None and _is_clean(counted, everything) and not _are_serials(everything)):
+        fits = _is_clean(counted, everything) if kind is None else not counted.strays
+        if kind == "number" or (fits and not _are_serials(everything)):
             return Parsed(_finite(counted.values.to_numpy()), counted.strays)
         if not counted.strays:
             return Parsed(_words(parts, [_number_names(*pair) for pair in zip(parts, numbers, strict=True)]))
