@@ -13,6 +13,7 @@ set_up() {  # $1: the extras to install, such as [test]
     "${PYTHON:-python3}" -c 'import sys; sys.exit(sys.version_info < (3, 11) and "medalist needs Python 3.11 or newer. Set PYTHON to one.")'
     "${PYTHON:-python3}" -m venv "$root/.venv"
     "$python" -m pip install --quiet --disable-pip-version-check --editable "$root$1"
+    "$python" -m compileall -q "$root"/{runtime,competition,splitter,feature,model,ensemble,medalist}
     echo "$wanted" >"$stamp"
 }
 

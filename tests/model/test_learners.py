@@ -1,0 +1,149 @@
+import numpy as np
+import pytest
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import LinearSVC
+
+from medalist import (
+    KNN,
+    SVM,
+    CatBoost,
+    Estimator,
+    ExtraTrees,
+    GradientBoosting,
+    Learner,
+    LightGBM,
+    Linear,
+    Model,
+    NaiveBayes,
+    NeuralNet,
+    RandomForest,
+    XGBoost,
+)  # fmt: skip
+from medalist.model.learners.base import Size
+
+LEARNERS = [
+    LightGBM(learning_rate=0.2),
+    XGBoost(learning_rate=0.2),
+    CatBoost(learning_rate=0.3, depth=3),
+    GradientBoosting(learning_rate=0.3, rounds=20),
+    RandomForest(n_estimators=20),
+    ExtraTrees(n_estimators=20),
+    SVM(),
+    SVM(exact_rows=10, landmarks=60),
+    KNN(),
+    Linear(),
+    NaiveBayes(temperature=1),
+    NeuralNet(hidden=(32,), bins=4, epochs=25),
+]
+TASKS = ["regression", "binary", "multiclass", "ordinal", "values", "labels"]
+
+
+def finished(lab, model):
+    (trial,) = lab.run([model])
+    assert (trial.status, trial.reason) == ("finished", "")
+    return trial
+
+
+def test_the_contract_covers_every_learner():
+    shipped = {kind for kind in Learner.registered().values() if kind.__module__.startswith("medalist.model")}
+    assert {kind.__name__ for kind in shipped - set(map(type, LEARNERS))} == {"Booster", "Estimator"}
+
+
+@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("learner", LEARNERS, ids=repr)
+def test_contract(make_lab, learner, task):
+    lab, again = make_lab(task), make_lab(task, folder="again")
+    trial, competition = finished(lab, learner), lab.competition
+    ideal = competition.task.ideal(competition.labels)[lab.folds.scored_rows]
+    predictions = trial.predictions
+    assert predictions.test_by_split.shape == (3, competition.n_test, competition.task.width)
+    assert (((predictions.valid - ideal) ** 2).mean(axis=0) < 0.92 * ideal.var(axis=0)).all()
+    assert ((predictions.valid - ideal) ** 2).mean() < 0.75 * ideal.var(axis=0).mean()
+    if competition.task.predicts_probabilities:
+        assert 0 <= predictions.test.min() <= predictions.test.max() <= 1
+    if task == "multiclass":
+        np.testing.assert_allclose(predictions.test.sum(axis=1), 1, atol=1e-4)
+    if task == "regression":
+        assert np.corrcoef(predictions.test[:, 0], lab.answers["y"])[0, 1] > 0.75
+    np.testing.assert_array_equal(finished(again, learner).predictions.test, predictions.test)
+
+
+@pytest.mark.parametrize("learner", LEARNERS, ids=repr)
+def test_both_ends_of_each_space_fit_and_cost_grows_with_the_rows(make_lab, learner):
+    lab = make_lab("binary", splitter="holdout")
+    for unit in (0, 1):
+        finished(lab, learner.replace(**{name: dimension.at(unit) for name, dimension in learner.space.items()}))
+    assert 0 < learner.cost(Size(1000, 500, 20, 0, 1)) < learner.cost(Size(100_000, 50_000, 20, 0, 1))
+
+
+@pytest.mark.parametrize("learner", LEARNERS, ids=repr)
+def test_pitfall_10_a_class_absent_from_a_training_fold_keeps_its_column(make_lab, learner):
+    def add_a_lone_class(rows, targets):
+        targets.loc[7, "y"] = "l"
+
+    lab = make_lab("multiclass", add_a_lone_class)
+    test = finished(lab, learner).predictions.test
+    assert lab.competition.task.classes == ("k", "l", "m", "z")
+    assert test[:, 1].mean() < 0.1
+    assert (np.array(lab.competition.task.classes)[test.argmax(axis=1)] == lab.answers["y"]).mean() > 0.55
+
+
+@pytest.mark.parametrize("learner", [LightGBM(), XGBoost(), Linear(), SVM(), NeuralNet(hidden=(32,))], ids=repr)
+def test_pitfall_5_offsets_that_single_precision_would_erase(make_lab, learner):
+    def shift(rows, targets):
+        rows["a"] += 1e12
+        rows.loc[3, "noise"] = 1e300
+        targets["y"] += 1e11
+
+    assert finished(make_lab(change=shift), learner).score < 0.75
+
+
+def test_pitfall_6_odd_column_names_reach_the_importances(make_lab):
+    def rename(rows, targets):
+        rows.columns = ["id", '血糖 [mg], "x"', "b:{1}", *rows.columns[3:]]
+
+    for learner in (LightGBM(), XGBoost(), CatBoost(rounds=50), Linear()):
+        importances = finished(make_lab(change=rename), learner).importances
+        assert min(importances['血糖 [mg], "x"'], importances["b:{1}"]) > importances.get("noise", 0)
+
+
+def test_label_codes_never_reach_a_linear_learner_as_numbers(make_lab):
+    # Green is the middle code, so its effect is invisible to a straight line through the codes.
+    lab = make_lab()
+    assert finished(lab, LinearRegression()).score < 0.4
+    assert finished(lab, Linear()).score < 0.4
+    assert all(learner.form != "trees" for learner in (SVM, KNN, Linear, NeuralNet, NaiveBayes))
+
+
+def test_a_pipeline_picks_columns_by_name(make_lab):
+    lab = make_lab()
+    only_a = make_pipeline(make_column_transformer(("passthrough", ["a"])), LinearRegression())
+    np.testing.assert_allclose(
+        finished(lab, Estimator(only_a, frame=True)).predictions.valid,
+        finished(lab, Model(LinearRegression(), columns=["a"])).predictions.valid,
+        atol=1e-5,
+    )
+
+
+def test_a_classifier_without_probabilities_is_calibrated(make_lab):
+    assert finished(make_lab("binary"), LinearSVC()).score < 0.3
+
+
+def test_the_wrong_kind_of_estimator_is_named(make_lab):
+    (trial,) = make_lab().run([LogisticRegression()])
+    assert (trial.status, trial.reason) == (
+        "failed",
+        "A regression task needs a regressor, which logisticregression is not.",
+    )
+
+
+@pytest.mark.parametrize("learner", [LightGBM(categorical=True), CatBoost(categorical=True, rounds=80)], ids=repr)
+def test_native_categories(make_lab, learner):
+    assert finished(make_lab(), learner).importances["colour"] > 0.1
+
+
+def test_unknown_parameters_pass_through_to_the_library(make_lab):
+    trial = finished(make_lab(), LightGBM(monotone_constraints=[-1, -1, 0, 0]))
+    assert trial.importances.get("a", 0) < 0.05

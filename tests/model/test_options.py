@@ -1,0 +1,196 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.linear_model import LinearRegression
+
+from medalist import KNN, CatBoost, InputError, LightGBM, Linear, Model, NeuralNet, XGBoost
+
+TIME = "time:by=day,horizon=20D,folds=2"
+
+
+def predictions(lab, model):
+    (trial,) = lab.run([model])
+    assert trial.reason == ""
+    return trial.predictions
+
+
+def make_rare(rows, targets):
+    targets["y"] = (rows["a"] + np.random.default_rng(1).normal(size=len(rows)) > 1.6).astype(int)
+
+
+@pytest.mark.parametrize(
+    "option", [{"resample": "up"}, {"resample": "down"}, {"class_weight": "balanced"}, {"class_weight": {1: 9}}]
+)
+def test_pitfall_14_probabilities_return_to_the_true_class_shares(make_lab, option):
+    lab = make_lab("binary", make_rare)
+    valid = predictions(lab, Model(DummyClassifier(), **option)).valid
+    shares = [lab.competition.labels[lab.folds.train(split)].mean() for split in range(3)]
+    np.testing.assert_allclose(valid[:, 0], np.array(shares)[lab.folds.scored_splits], rtol=1e-5)
+
+
+def test_pitfall_14_copies_of_a_row_never_reach_validation(make_lab):
+    def noise(rows, targets):
+        targets["y"] = (np.random.default_rng(1).random(len(rows)) < 0.2).astype(int)
+
+    (trial,) = make_lab("binary", noise, metric="auc").run([Model(KNN(n_neighbors=1), resample="up")])
+    assert trial.score == pytest.approx(0.5, abs=0.08)
+
+
+@pytest.mark.parametrize("transform", ["log", "boxcox", "yeojohnson"])
+def test_pitfall_11_a_transformed_target_is_inverted_once(make_lab, transform):
+    def exponentiate(rows, targets):
+        targets["y"] = 100 * np.exp(targets["y"])
+
+    lab = make_lab(change=exponentiate)
+    test = predictions(lab, Model(Linear(), target_transform=transform)).test[:, 0]
+    assert np.median(np.abs(np.log(test / lab.answers["y"]))) < 0.3
+
+
+def test_pitfall_11_rmsle_trains_and_averages_in_log_space(make_lab):
+    def exponentiate(rows, targets):
+        targets["y"] = np.expm1(targets["y"] + 6)
+
+    lab = make_lab(change=exponentiate, metric="rmsle")
+    expected = np.expm1(np.log1p(lab.competition.labels).mean())
+    np.testing.assert_allclose(predictions(lab, DummyRegressor()).test, expected)
+
+
+@pytest.mark.parametrize("learner", [LightGBM(), XGBoost(), CatBoost(rounds=200), NeuralNet(hidden=(16,))], ids=repr)
+def test_the_training_loss_fits_the_metric(make_lab, learner):
+    def add_spikes(rows, targets):
+        targets.loc[::5, "y"] += 30
+
+    lab = make_lab(change=add_spikes, metric="mae")
+    assert abs(np.median(predictions(lab, learner).test[:, 0] - lab.answers["y"])) < 1.5
+
+
+def test_pitfall_13_weights_reach_the_fit_and_the_metric(make_lab):
+    def add_weights(rows, targets):
+        rows["w"] = np.where(targets["y"] > 1, 5.0, 1.0)
+
+    lab = make_lab(change=add_weights, weight="w")
+    labels, weights, folds = lab.competition.labels[:, 0], lab.competition.weights, lab.folds
+    (trial,) = lab.run([DummyRegressor()])
+    means = np.array([np.average(labels[folds.train(s)], weights=weights[folds.train(s)]) for s in range(3)])
+    np.testing.assert_allclose(trial.predictions.valid[:, 0], means[folds.scored_splits])
+    errors = (means[folds.scored_splits] - labels[folds.scored_rows]) ** 2
+    assert trial.score == pytest.approx(np.average(errors, weights=weights[folds.scored_rows]) ** 0.5)
+
+
+@pytest.mark.parametrize("learner", [LightGBM(), XGBoost(), KNN(), Linear(), NeuralNet(hidden=(16,))], ids=repr)
+def test_a_trial_has_weights_of_its_own(make_lab, learner):
+    def two_populations(rows, targets):
+        targets["y"] = np.where(rows["noise"] > 0, 10.0, 0.0) + rows["a"] / 100
+
+    lab = make_lab(change=two_populations)
+    model = Model(learner, columns=["a"])
+    weighted = model.replace(weights=lambda rows: np.where(rows["noise"] > 0, 1.0, 1e-3))
+    assert predictions(lab, weighted).test.mean() > predictions(lab, model).test.mean() + 1
+
+
+@pytest.mark.parametrize("kind", [LightGBM, XGBoost])
+def test_a_custom_objective(make_lab, kind):
+    def aims_too_high(labels, raw):
+        return raw - (labels + 0.5), np.ones(len(labels))
+
+    lab = make_lab()
+    shift = predictions(lab, kind(objective=aims_too_high)).test - predictions(lab, kind()).test
+    assert shift.mean() == pytest.approx(0.5, abs=0.12)
+
+
+@pytest.mark.parametrize("task", ["regression", "binary", "multiclass"])
+@pytest.mark.parametrize("kind", [LightGBM, XGBoost, CatBoost])
+def test_boosting_starts_from_another_trial(make_lab, kind, task):
+    lab = make_lab(task)
+    base, boosted = (
+        predictions(lab, m) for m in (Linear(), Model(kind(rounds=1, learning_rate=1e-4), boost_from=Linear()))
+    )
+    np.testing.assert_allclose(boosted.valid, base.valid, atol=2e-3)
+    np.testing.assert_allclose(boosted.test, base.test, atol=2e-3)
+
+
+def test_seeds_are_averaged(make_lab):
+    lab = make_lab()
+    singles = [predictions(lab, Model(LightGBM(), seed=seed)).test for seed in (0, 1000)]
+    assert not np.allclose(*singles)
+    np.testing.assert_allclose(predictions(lab, Model(LightGBM(), seeds=2)).test, np.mean(singles, axis=0))
+
+
+def test_extra_rows_train_with_their_weight_and_are_never_scored(make_lab):
+    extra = pd.DataFrame({"a": 0.0, "b": 0.0, "noise": 0.0, "colour": "red", "day": "2020-01-01", "y": [100.0] * 60})
+    plain, lab = make_lab(folder="plain"), make_lab(extra_train=extra)
+    got = predictions(lab, Model(DummyRegressor(), extra_weight=0.5))
+    own = lab.competition.labels[lab.folds.train(0)]
+    assert got.valid[0, 0] == pytest.approx((own.sum() + 30 * 100) / (len(own) + 30))
+    assert lab.trials.alignment.fingerprint == plain.trials.alignment.fingerprint
+
+
+def test_pseudo_labels_carry_no_validation_label(make_lab):
+    model, lab = Model(LinearRegression(), pseudo_labels=Model(KNN()), pseudo_weight=3), make_lab()
+    held = lab.folds.valid(0)
+
+    def spoil_split_0(rows, targets):
+        targets.loc[held, "y"] += 50
+
+    before, after = predictions(lab, model).valid, predictions(make_lab(change=spoil_split_0), model).valid
+    np.testing.assert_allclose(after[: len(held)], before[: len(held)])
+    assert not np.allclose(before, predictions(lab, LinearRegression()).valid, atol=0.01)
+
+
+def test_refit_learns_from_all_rows(make_lab):
+    lab = make_lab()
+    test = predictions(lab, Model(DummyRegressor(strategy="quantile", quantile=1.0), test_mode="refit")).test
+    assert test[0, 0] == lab.competition.labels.max()
+
+
+def test_pitfall_18_time_folds_refit_on_the_latest_rows(make_lab):
+    lab = make_lab(splitter=TIME)
+    got = predictions(lab, DummyRegressor())
+    assert 0 not in lab.folds.scored_rows
+    assert len(got.valid) == 200
+    np.testing.assert_allclose(got.test, lab.competition.labels.mean())
+
+
+@pytest.mark.parametrize(
+    "learner", [LightGBM(learning_rate=0.2), XGBoost(), Linear(), NeuralNet(hidden=(16,))], ids=repr
+)
+def test_pitfall_20_no_label_picks_its_own_stopping_round(make_lab, learner):
+    lab = make_lab()
+    in_part = lab.folds.stopping_parts(0)[0] == 0
+
+    def spoil_one_part(rows, targets):
+        targets.loc[lab.folds.valid(0)[in_part], "y"] *= -5
+
+    before, after = (
+        predictions(each, learner).valid[: len(in_part)] for each in (lab, make_lab(change=spoil_one_part))
+    )
+    np.testing.assert_array_equal(after[in_part], before[in_part])
+    assert not np.allclose(after[~in_part], before[~in_part])
+
+
+def test_pitfall_16_early_stopping_under_time_folds_sees_no_later_row(make_lab):
+    lab = make_lab(splitter=TIME)
+    latest = lab.folds.stopping_parts(1)[0] == 3
+
+    def spoil_the_latest(rows, targets):
+        targets.loc[lab.folds.valid(1)[latest], "y"] *= -5
+
+    before, after = (predictions(each, LightGBM()) for each in (lab, make_lab(change=spoil_the_latest, splitter=TIME)))
+    np.testing.assert_array_equal(after.valid, before.valid)
+    assert not np.allclose(after.test, before.test)
+
+
+def test_an_ordered_target_as_classes(make_lab):
+    (trial,) = make_lab("ordinal").run([Model(LightGBM(), as_classes=True)])
+    assert trial.score > 0.8
+    assert 0 <= trial.predictions.test.min() < trial.predictions.test.max() <= 3
+
+
+def test_mistakes_are_named(make_lab):
+    with pytest.raises(InputError, match="no resample 'over'"):
+        Model(Linear(), resample="over")
+    with pytest.raises(InputError, match="no feature or output column 'color'. Choose from: colour"):
+        make_lab().run([Model(Linear(), columns=["color"])])
+    with pytest.raises(InputError, match="linear cannot boost"):
+        make_lab().run([Model(Linear(), boost_from=KNN())])
