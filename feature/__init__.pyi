@@ -1,5 +1,6 @@
 from .arithmetic import Arithmetic as Arithmetic
 from .arithmetic import RowStatistics as RowStatistics
+from .bags import Bag as Bag
 from .base import Feature as Feature
 from .base import SupervisedFeature as SupervisedFeature
 from .categories import Counts as Counts
@@ -15,6 +16,7 @@ from .data import Labels as Labels
 from .dates import DateParts as DateParts
 from .embeddings import EntityEmbedding as EntityEmbedding
 from .groups import GroupStatistics as GroupStatistics
+from .lags import Forecast as Forecast
 from .lags import Lags as Lags
 from .linear_output import LinearOutput as LinearOutput
 from .linear_output import NaiveBayes as NaiveBayes
@@ -31,7 +33,6 @@ from .string_parts import StringParts as StringParts
 from .survey import Survey as Survey
 from .svd import SVD as SVD
 from .tables import Aggregate as Aggregate
-from .tables import Bag as Bag
 from .tables import Join as Join
 from .target import TargetEncoding as TargetEncoding
 from .text_cleaning import CleanText as CleanText

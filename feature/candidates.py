@@ -4,31 +4,84 @@ import numpy as np
 import pandas as pd
 
 from medalist.feature.base import Column
-from medalist.feature.string_parts import StringParts
+from medalist.feature.dates import DateParts, recurring_parts
+from medalist.feature.links import side_table
+from medalist.feature.string_parts import StringParts, structured_columns
 from medalist.feature.survey import Survey
+from medalist.feature.tables import Join
 
+MANY_LEVELS = 50
+SOME_LEVELS = 10
 _MAX_COLUMNS = 200
 
 
-def categories(survey: Survey) -> list[str]:
-    """Categories and keys whose levels reach the test rows, those with most levels first."""
-    columns = [name for name in survey.columns("key", "category")[:_MAX_COLUMNS] if survey.transfers(name)]
-    return sorted(columns, key=lambda name: -survey.sample[name].nunique())
+def categories(survey: Survey) -> dict[str, int]:
+    """The number of levels of each category and key that reaches the test rows, the largest first."""
+    columns = [name for name in survey.columns("key", "category")[:_MAX_COLUMNS] if survey.seen(name) >= 0.25]
+    return dict(sorted(((name, survey.sample[name].nunique()) for name in columns), key=lambda item: -item[1]))
 
 
-def id_like(survey: Survey) -> list[str]:
-    return [name for name in survey.once(categories) if survey.sample[name].nunique() >= 50]
+def with_levels(survey: Survey, at_least: int) -> list[str]:
+    return [name for name, levels in survey.once(categories).items() if levels >= at_least]
 
 
-def spiky_numbers(survey: Survey) -> list[str]:
+def mostly_ids(survey: Survey) -> bool:
+    """Whether id-like columns are the bulk of the table, so that their crosses are most of what can be known."""
+    return len(with_levels(survey, MANY_LEVELS)) >= max(3, len(survey.data.kinds) / 2)
+
+
+def id_keys(survey: Survey) -> list[Column]:
+    """Everything with many recurring levels: ids, parts of strings, joined categories and spiky numbers."""
+    ids = with_levels(survey, MANY_LEVELS)
+    # In a small table of measurements, what a value's twins say is noise.
+    numbers = _spiky_numbers(survey) if ids or len(survey.data) >= 100_000 else []
+    return [*ids, *_string_keys(survey), *_joined_keys(survey), *numbers[:4]]
+
+
+def crossing_degree(survey: Survey) -> int:
+    """Pairs of ids recur often enough to learn from only in a large table."""
+    return 2 if mostly_ids(survey) or len(survey.data) >= 20_000 else 1
+
+
+def daily_rhythms(survey: Survey) -> list[tuple[Column, Column]]:
+    """The hour, or else the weekday, crossed with columns of a few levels: a workday has its own peak hours."""
+    dates = survey.columns("date")
+    parts = [part for part in ("hour", "weekday") if dates and part in recurring_parts(survey, dates[0])]
+    if not parts:
+        return []
+    finest, *coarser = (DateParts(dates[0], [part]) for part in parts)
+    columns = survey.columns("category", "number")[:_MAX_COLUMNS]
+    few = [name for name in columns if 2 <= survey.sample[name].nunique() < SOME_LEVELS]
+    return [(finest, other) for other in [*coarser, *few][:6]]
+
+
+def _string_keys(survey: Survey) -> list[Column]:
+    keys: list[Column] = []
+    for column, parts in survey.once(structured_columns).items():
+        many = [part for part, sample in parts.items() if sample.nunique() >= MANY_LEVELS]
+        if many and (len(parts) > 1 or column not in survey.data.kinds):  # A lone part is its column over again.
+            keys.append(StringParts(column, many))
+    return keys
+
+
+def _joined_keys(survey: Survey) -> list[Column]:
+    keys: list[Column] = []
+    for join in survey.once(Join.suggest):
+        table = side_table(survey.data, join.table).select_dtypes("category")
+        columns = [str(name) for name in table if MANY_LEVELS <= table[name].nunique() < len(table) / 2]
+        if join.via is None and (columns := [name for name in columns if name not in survey.data.kinds]):
+            keys.append(join.replace(columns=columns))
+    return keys
+
+
+def _spiky_numbers(survey: Survey) -> list[str]:
     """Numbers that are also categories: some exact values recur far more often than the values beside them."""
     columns = survey.columns("number")
     if len(columns) > min(_MAX_COLUMNS, survey.room(20_000_000)):
         return []
     spikiness = {name: _spikiness(survey.sample[name]) for name in columns}
-    return sorted(
-        (name for name in columns if spikiness[name] > 3 and survey.transfers(name)), key=lambda n: -spikiness[n]
-    )
+    spiky = [name for name in columns if spikiness[name] > 1.5 and survey.seen(name) >= 0.25]
+    return sorted(spiky, key=lambda name: -spikiness[name])
 
 
 def _spikiness(column: pd.Series) -> float:
@@ -38,9 +91,3 @@ def _spikiness(column: pd.Series) -> float:
         return 0.0
     jumps = np.diff(counts) ** 2 / (counts[1:] + counts[:-1])
     return float(np.minimum(jumps, 50).mean())
-
-
-def derived_keys(survey: Survey) -> list[Column]:
-    """Parts of strings that have several, since a lone varying part is its column over again."""
-    parts = survey.once(StringParts.suggest)
-    return [p for p in parts if isinstance(p, StringParts) and (len(p.parts) > 1 or p.column not in survey.data.kinds)]

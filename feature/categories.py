@@ -8,9 +8,9 @@ import pandas as pd
 from scipy import sparse
 
 from medalist.feature.base import Feature
-from medalist.feature.candidates import categories, derived_keys, id_like, spiky_numbers
+from medalist.feature.candidates import categories, crossing_degree, id_keys, mostly_ids
 from medalist.feature.data import Data
-from medalist.feature.levels import Columns, Keys, frame_of, key_codes, table_of
+from medalist.feature.levels import Columns, Keys, frame_of, key_codes, listed, table_of
 from medalist.feature.survey import Survey
 
 
@@ -20,25 +20,17 @@ class Counts(Feature):
     keys: Keys
     degree: int = 1
     limit: int | None = None
-    min_levels: int = 1
 
     def compute(self, data: Data) -> pd.DataFrame:
-        keys = key_codes(data, self.keys, self.degree, self.limit, self.min_levels)
+        keys = key_codes(data, self.keys, self.degree, self.limit)
         return table_of({f"{name} count": np.bincount(c)[c].astype(np.float32) for name, c in keys.items()}, data)
 
     @classmethod
     def suggest(cls, survey: Survey) -> Sequence[Feature]:
-        ids = survey.once(id_like)
-        keys = [*ids, *derived_keys(survey), *survey.once(spiky_numbers)]
-        limit = min(40, max(3, survey.room(2_000_000)))
+        keys, room = survey.once(id_keys), survey.room(2_500_000)
         if not keys or survey.fold_kind.name == "time":  # There a count would tell how long a key lives on.
             return []
-        return [cls(keys, 2 if mostly_ids(survey) else 1, limit, min_levels=50)]
-
-
-def mostly_ids(survey: Survey) -> bool:
-    """Whether id-like columns are the bulk of the table, so that their crosses are most of what can be known."""
-    return len(survey.once(id_like)) >= max(3, len(survey.data.kinds) / 2)
+        return [cls(keys, crossing_degree(survey), min(40, max(3, room)))]
 
 
 class Cross(Feature):
@@ -48,8 +40,7 @@ class Cross(Feature):
     columns: Columns
 
     def compute(self, data: Data) -> dict[str, pd.Categorical]:
-        members = [self.columns] if isinstance(self.columns, str | Feature) else self.columns
-        return {name: pd.Categorical(codes) for name, codes in key_codes(data, [members]).items()}
+        return {name: pd.Categorical(codes) for name, codes in key_codes(data, [listed(self.columns)]).items()}
 
 
 class TopLevels(Feature):
@@ -88,5 +79,5 @@ class OneHot(Feature):
     @classmethod
     def suggest(cls, survey: Survey) -> Sequence[Feature]:
         limit = min(100, survey.room(3_000_000))
-        columns = survey.once(categories)[:12]
+        columns = list(survey.once(categories))[:12]
         return [cls(columns, 3, limit)] if mostly_ids(survey) and limit > len(columns) else []

@@ -41,11 +41,13 @@ def coordinate_pairs(survey: Survey) -> list[list[str]]:
     columns = survey.columns("number")[:300]
     sample = survey.sample.iloc[:: len(survey.sample) // 3000 + 1]
     degrees = {name for name in columns if _could_be_degrees(sample[name].dropna().to_numpy())}
+    adjacent = [[a, b] for a, b in pairwise(columns) if {a, b} <= degrees]
+    crowding = [_crowding(sample[pair].dropna().to_numpy()) for pair in adjacent]
     pairs: list[list[str]] = []
-    for a, b in pairwise(columns):
-        if {a, b} <= degrees and _looks_like_a_map(sample[[a, b]].dropna().to_numpy()):
-            pairs.append([a, b])
-            degrees -= {a, b}
+    for share, pair in sorted(zip(crowding, adjacent, strict=True), reverse=True):
+        if share > 0.3 and set(pair) <= degrees:
+            pairs.append(pair)
+            degrees -= set(pair)
     return pairs[:2]
 
 
@@ -53,14 +55,17 @@ def _could_be_degrees(values: np.ndarray) -> bool:
     return bool(len(np.unique(values)) >= 100 and np.abs(values).max() <= 360 and (values % 1 != 0).mean() > 0.8)
 
 
-def _looks_like_a_map(points: np.ndarray) -> bool:
-    """Places lie away from the origin, spread alike both ways, and gather in towns rather than along one line."""
+def _crowding(points: np.ndarray) -> float:
+    """The share of points in the busiest twentieth of the map, as people gather in towns; 0 if it is no map.
+
+    Places lie away from the origin, spread alike both ways, and not along one line.
+    """
     if len(points) < 100:
-        return False
+        return 0.0
     low, high = np.quantile(points, [0.01, 0.99], axis=0)
     spans = high - low
-    if not spans.max() < 5 * spans.min() or np.abs(np.median(points, axis=0)).max() < 1.5 * spans.max():
-        return False
+    is_even, is_far = spans.max() < 5 * spans.min(), np.abs(np.median(points, axis=0)).max() > 1.5 * spans.max()
+    if not (is_even and is_far) or abs(np.corrcoef(points.T)[0, 1]) > 0.97:
+        return 0.0
     cells = np.histogram2d(*points.T, bins=_GRID, range=list(zip(low, high, strict=True)))[0]
-    in_busiest = np.sort(cells, axis=None)[-cells.size // 20 :].sum() / cells.sum()
-    return bool(in_busiest > 0.3 and abs(np.corrcoef(points.T)[0, 1]) < 0.97)
+    return float(np.sort(cells, axis=None)[-cells.size // 20 :].sum() / cells.sum())

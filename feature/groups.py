@@ -1,6 +1,7 @@
 """Statistics of other columns among the rows that share a key."""
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,6 @@ import pandas as pd
 from medalist.feature.base import Feature
 from medalist.feature.data import Data
 from medalist.feature.levels import Columns, Keys, codes_of, frame_of, key_codes, numbers_of, table_of
-from medalist.feature.survey import Survey
 from medalist.runtime.errors import unknown
 
 _STATISTICS = ("mean", "std", "min", "max", "sum", "median", "rank", "difference", "distinct")
@@ -20,10 +20,10 @@ class GroupStatistics(Feature):
     Also a row's own `rank` within its group, from 0 to 1, and its `difference` from the group's mean.
     """
 
+    default: ClassVar[bool] = False
     keys: Keys
     columns: Columns
     statistics: Sequence[str] = ("mean",)
-    min_levels: int = 1
 
     def compute(self, data: Data) -> pd.DataFrame:
         if wrong := [name for name in self.statistics if name not in _STATISTICS]:
@@ -31,15 +31,11 @@ class GroupStatistics(Feature):
         columns = frame_of(data, self.columns)
         numbers = columns[[]] if set(self.statistics) == {"distinct"} else numbers_of(data, self.columns)
         output = {}
-        for key, codes in key_codes(data, self.keys, min_levels=self.min_levels).items():
+        for key, codes in key_codes(data, self.keys).items():
             for statistic in self.statistics:
                 summary = _summary(columns if statistic == "distinct" else numbers, codes, statistic)
                 output |= {f"{name} {statistic} per {key}": v.to_numpy() for name, v in summary.items() if name != key}
         return table_of(output, data)
-
-    @classmethod
-    def suggest(cls, survey: Survey) -> Sequence[Feature]:
-        return []
 
 
 def _summary(columns: pd.DataFrame, codes: np.ndarray, statistic: str) -> pd.DataFrame:

@@ -1,18 +1,21 @@
 """The target's own history per key: lags, rolling statistics and the same season."""
 
 from collections.abc import Sequence
+from itertools import product
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 
 from medalist.feature.base import Feature, SupervisedFeature
 from medalist.feature.data import Data, Labels
-from medalist.feature.dates import as_days
-from medalist.feature.levels import Keys, codes_of, cross, key_codes, label_columns, seen_share, table_of
+from medalist.feature.levels import Keys, key_codes, label_columns, table_of
 from medalist.feature.ranges import Ranges, Timeline
+from medalist.feature.series import as_steps, seasons_of, series_key
 from medalist.feature.survey import Survey
 
-_MONTH = 365.2425 / 12
+_DAMPING = 0.6
+_SMOOTHING = 0.3
 
 
 class Lags(SupervisedFeature):
@@ -29,9 +32,11 @@ class Lags(SupervisedFeature):
     statistics: Sequence[str] = ("mean",)
     seasons: Sequence[int] = ()
     """Lengths of cycles in time steps: 7 and 364 for daily data, 52 for weekly."""
+    relative: bool = False
+    """Give levels as distances from the forecast, in which a tree can compare them."""
 
     def compute(self, known: Data, labels: Labels, wanted: Data) -> pd.DataFrame:  # type: ignore[override]
-        steps = known.once("steps", lambda data: _as_steps(data[self.time]))
+        steps = known.once("steps", lambda data: as_steps(data[self.time]))
         keys = known.once("keys", lambda data: key_codes(data, self.keys or [()]))
         dated = ~np.isnan(steps[known.positions])
         ours, output = known.positions[dated], {}
@@ -49,32 +54,42 @@ class Lags(SupervisedFeature):
         return table_of(output, wanted)
 
     def _describe(self, history: "_History") -> dict[str, np.ndarray]:
-        past = history.between(-np.inf, history.now - 1)
-        latest = past.statistic("last", history.steps)
-        output = {"steps since": history.now - latest, "mean so far": history.mean(past)}
+        past, forecast = history.past, history.forecast(self.seasons)
+        output = {"forecast": forecast, "steps since": history.now - history.latest}
+        levels = {"mean so far": history.mean(past)}
         for lag in self.lags:
             shortened = Ranges(past.start, np.maximum(past.stop - lag + 1, past.start))
-            output[f"lag {lag}"] = shortened.statistic("last", history.values)
-        for window in self.windows:
-            output |= {f"{s} of last {window}": past.last(window).statistic(s, history.values) for s in self.statistics}
+            levels[f"lag {lag}"] = shortened.statistic("last", history.values)
+        for window, name in product(self.windows, self.statistics):
+            group = output if name in ("std", "sum") else levels
+            group[f"{name} of last {window}"] = past.last(window).statistic(name, history.values)
         for season in self.seasons:
-            output |= history.same_season(season, latest)
-        return output
+            shifts = {"same step": 0, "step before": -1, "step after": 1}
+            levels |= {f"{name}, season {season}": history.in_season(season, n, n) for name, n in shifts.items()}
+            levels[f"same step mean, season {season}"] = history.over_seasons(season)
+            output[f"growth, season {season}"] = history.growth(season)
+        if self.relative:
+            levels = {f"{name} - forecast": values - forecast for name, values in levels.items()}
+        return output | levels
 
     @classmethod
     def suggest(cls, survey: Survey) -> Sequence[Feature]:
-        time = survey.fold_kind.time
-        if survey.fold_kind.name != "time" or survey.data.kinds.get(time or "") not in ("date", "number"):
-            return []
-        assert time is not None
+        time, data = survey.fold_kind.time, survey.data
         room = survey.room(30_000_000) // survey.task.width
-        series = series_key(survey, time)
-        if series is None or room < 5 or survey.task.width > 5:
+        if time is None or data.kinds.get(time) not in ("date", "number") or room < 5 or survey.task.width > 5:
             return []
-        features = [
-            cls([series], time, seasons=_seasons(survey.data.all_rows[time], survey.data.n_train) if room > 10 else ())
-        ]
-        return features
+        if (series := series_key(survey, time)) is None:
+            return []
+        return [cls([series], time, seasons=seasons_of(data.all_rows[time], data.n_train), relative=True)]
+
+
+class Forecast(Lags):
+    """Only the forecast of `Lags`, one column a target and key: a start for boosting, and a baseline to beat."""
+
+    default: ClassVar[bool] = False
+
+    def _describe(self, history: "_History") -> dict[str, np.ndarray]:
+        return {"forecast": history.forecast(self.seasons)}
 
 
 class _History:
@@ -82,31 +97,48 @@ class _History:
 
     def __init__(self, keys: np.ndarray, steps: np.ndarray, values: np.ndarray, asked: np.ndarray, now: np.ndarray):
         self.timeline = Timeline(keys, steps)
-        self.keys, self.steps, self.values = (column[self.timeline.order] for column in (keys, steps, values))
-        self.asked, self.now = asked, now
-
-    def between(self, after: np.ndarray | float, until: np.ndarray) -> Ranges:
-        return self.timeline.between(self.asked, after, until)
+        self.values, self.asked, self.now = values[self.timeline.order], asked, now
+        self.past = self.timeline.between(asked, -np.inf, now - 1)
+        self.latest = self.past.statistic("last", steps[self.timeline.order])
 
     def mean(self, ranges: Ranges) -> np.ndarray:
         return ranges.statistic("mean", self.values)
 
-    def same_season(self, season: int, latest: np.ndarray) -> dict[str, np.ndarray]:
-        """The latest known value at this point of the cycle, and what it becomes given the growth since."""
-        back = np.ceil((self.now - latest) / season) * season
-        then = self.now - back
-        cycles = np.array([self.mean(self.between(then - n * season - 1, then - n * season)) for n in range(4)])
-        same = cycles[0]
-        output = {"same step": same, "same step mean": pd.DataFrame(cycles.T).mean(axis=1).to_numpy()}
-        if season >= 12:
-            span = season // 4
-            before, after = (self.mean(self.between(then + n - 1, then + n)) for n in (-1, 1))
-            growth = self.mean(self.between(latest - span, latest))
-            growth = growth - self.mean(self.between(latest - season - span, latest - season))
-            around = self.mean(self.between(then - 3, then + 2))
-            output |= {"step before": before, "step after": after, "around": around, "growth": growth}
-            output["forecast"] = (same + around) / 2 + np.nan_to_num(growth) * 0.7
-        return {f"{name}, season {season}": values for name, values in output.items()}
+    def mean_of_steps(self, first: np.ndarray, last: np.ndarray) -> np.ndarray:
+        return self.mean(self.timeline.between(self.asked, first - 1, np.minimum(last, self.latest)))
+
+    def in_season(self, season: int, first: int, last: int) -> np.ndarray:
+        """The mean from `first` to `last` steps after this point of the latest cycle in which it is known."""
+        then = self.now - np.ceil((self.now - self.latest) / season) * season
+        return self.mean_of_steps(then + first, then + last)
+
+    def over_seasons(self, season: int) -> np.ndarray:
+        return _mean_of_known([self.in_season(season, -n * season, -n * season) for n in range(4)])
+
+    def growth(self, season: int) -> np.ndarray:
+        """The latest steps against the same steps a cycle before."""
+        first, last = self.latest - max(season // 4, min(season, 7)) + 1, self.latest
+        return self.mean_of_steps(first, last) - self.mean_of_steps(first - season, last - season)
+
+    def forecast(self, seasons: Sequence[int]) -> np.ndarray:
+        """The mean of the seasons' views, or the recent mean where none has one.
+
+        A short cycle offers its mean over a few rounds. A long one offers its last round, smoothed, plus damped growth.
+        """
+        views = []
+        for season in seasons:
+            if season < 12:
+                views.append(self.over_seasons(season))
+            else:
+                same, around = self.in_season(season, 0, 0), self.in_season(season, -2, 2)
+                views.append(same + _SMOOTHING * (around - same) + _DAMPING * np.nan_to_num(self.growth(season)))
+        seasonal = _mean_of_known(views)
+        return np.where(np.isnan(seasonal), self.mean(self.past.last(4)), seasonal)
+
+
+def _mean_of_known(columns: list[np.ndarray]) -> np.ndarray:
+    count = (~np.isnan(columns)).sum(axis=0)
+    return np.nansum(columns, axis=0) / np.where(count, count, np.nan)
 
 
 def _cells(codes: np.ndarray, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -114,55 +146,3 @@ def _cells(codes: np.ndarray, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray
     ranks = np.unique(steps, return_inverse=True)[1]
     _, firsts, cells = np.unique(codes * (ranks.max() + 1) + ranks, return_index=True, return_inverse=True)
     return cells, firsts
-
-
-def _step(times: pd.Series) -> float:
-    """The usual distance between consecutive times. Months differ in length, so they count as the average one."""
-    gaps = np.diff(np.unique(as_days(pd.Series(times.dropna().unique()))))
-    step = float(np.median(gaps)) if len(gaps) else 1.0
-    months = round(step / _MONTH)
-    return months * _MONTH if times.dtype.kind == "M" and months and abs(step / _MONTH - months) < 0.1 else step
-
-
-def _as_steps(times: pd.Series) -> np.ndarray:
-    days = as_days(times)
-    return np.round((days - pd.Series(days).min()) / _step(times))
-
-
-def _seasons(times: pd.Series, n_train: int) -> list[int]:
-    """The two longest of day, week and year that hold a whole number of steps and that training covers."""
-    if times.dtype.kind != "M":
-        return []
-    step, span = _step(times), (times.iloc[:n_train].max() - times.min()) / pd.Timedelta(days=1)
-    lengths = [days / step for days in (1, 7, 364 if step < 28 else 12 * _MONTH) if span > 1.2 * days]
-    return [round(length) for length in lengths if length > 1.5 and abs(length - round(length)) < 0.01][-2:]
-
-
-def series_key(survey: Survey, time: str) -> list[str] | None:
-    """The fewest columns that leave one row per time, while most series have a row at most times.
-
-    Events form no such panel. Their history is that of the id-like column with most levels, if there is one.
-    """
-    data = survey.data
-    days = as_days(data.all_rows[time])
-    recent = data.all_rows[days >= np.nanquantile(days[:: len(days) // 50_000 + 1], max(0, 1 - 100_000 / len(days)))]
-    times, n_rows = codes_of(recent[time]), len(recent)
-    coded = {name: codes_of(recent[name]) for name in survey.columns("key", "category", "number")[:100] if name != time}
-    coded = {name: codes for name, codes in coded.items() if 0 < codes.max() < n_rows / 3}
-    chosen: list[str] = []
-    series = np.zeros(n_rows, np.intp)
-    while (told_apart := cross([series, times], n_rows).max() + 1) < 0.98 * n_rows:
-        options = {}
-        for name, codes in coded.items():
-            finer = cross([series, codes], n_rows)
-            cells = cross([finer, times], n_rows).max() + 1
-            fill = cells / ((finer.max() + 1) * (times.max() + 1))
-            if cells > told_apart and fill >= 0.25:
-                options[name] = cells * fill
-        if not options or len(chosen) == 4:
-            keys = [name for name in survey.columns("key") if name in coded]
-            keys = [name for name in keys if seen_share(codes_of(data.all_rows[name]), data) >= 0.3]
-            return [max(keys, key=lambda name: coded[name].max())] if keys else None
-        chosen.append(max(options, key=lambda name: options[name]))
-        series = cross([series, coded[chosen[-1]]], n_rows)
-    return chosen

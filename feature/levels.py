@@ -63,9 +63,7 @@ def seen_share(codes: np.ndarray, data: Data) -> float:
     return float((counts[codes[data.is_test]] > 0).mean() if data.n_test else (counts[codes] > 1).mean())
 
 
-def key_codes(
-    data: Data, keys: Keys, degree: int = 1, limit: int | None = None, min_levels: int = 1
-) -> dict[str, np.ndarray]:
+def key_codes(data: Data, keys: Keys, degree: int = 1, limit: int | None = None) -> dict[str, np.ndarray]:
     """Codes by name for each key, then for useful crosses of up to `degree` of them; `limit` in all."""
     singles: dict[str, np.ndarray] = {}
     for key in listed(keys):
@@ -75,7 +73,7 @@ def key_codes(
         else:
             singles[" × ".join(parts) or "all rows"] = cross(list(parts.values()), len(data))
     found = _with_crosses(data, singles, degree, attempts=None if limit is None else 4 * limit)
-    return dict(islice(((name, codes) for name, codes in found if codes.max() + 1 >= min_levels), limit))
+    return dict(islice(found, limit))
 
 
 def _with_crosses(

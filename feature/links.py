@@ -23,7 +23,13 @@ def rows_with_id(data: Data) -> pd.DataFrame:
 def side_table(data: Data, name: str) -> pd.DataFrame:
     if name not in data.tables:
         raise unknown("side table", name, data.tables)
-    return data.tables[name]
+    return data.once(("side table", name), lambda _: _with_labels_as_categories(data.tables[name]))
+
+
+def _with_labels_as_categories(table: pd.DataFrame) -> pd.DataFrame:
+    """Text that keeps repeating, such as an event's name, is counted rather than read."""
+    text = table.select_dtypes("str")
+    return table.astype({name: "category" for name in text if text[name].nunique() <= len(table) / 20})
 
 
 def settle_keys(left: pd.DataFrame, right: pd.DataFrame, table: str, on: On) -> dict[str, str]:
@@ -87,6 +93,10 @@ def infer_keys(left: pd.DataFrame, right: pd.DataFrame, table: str) -> dict[str,
             keys[ours], found, n_groups = theirs, share, groups
             if is_unique(their_codes):
                 break
+    for ours in reversed(list(keys)):  # A flag that the later keys imply could only lose matches.
+        fewer = {name: theirs for name, theirs in keys.items() if name != ours}
+        if fewer and codes_of(match(left.iloc[:0], right, fewer)[1]).max() + 1 == n_groups:
+            keys = fewer
     return keys
 
 

@@ -36,5 +36,9 @@ class LabelEncoding(Feature):
 
     @classmethod
     def suggest(cls, survey: Survey) -> Sequence[Feature]:
-        columns = [name for name in survey.columns("category", "key") if survey.transfers(name)]
+        """Levels that most test rows lack are noise to a learner, unless there is nothing else."""
+        every = survey.columns("category", "key")
+        columns = [name for name in every if survey.seen(name) >= (0.5 if survey.data.kinds[name] == "key" else 0.1)]
+        if not columns and len(every) == len(survey.data.kinds):
+            columns = every
         return [cls(columns)] if columns else []

@@ -63,12 +63,25 @@ class StringParts(Feature):
 
     @classmethod
     def suggest(cls, survey: Survey) -> Sequence[Feature]:
-        rows = survey.data.all_rows
-        columns = survey.columns("key", "text", "category")[: 5 * _MAX_COLUMNS]
-        found = {name: varying_parts(rows[name]) for name in columns}
-        if survey.data.ids.name not in rows:
-            found = {str(survey.data.ids.name): _telling_id_parts(survey)} | found
-        return [cls(name, parts) for name, parts in found.items() if parts][: min(_MAX_COLUMNS, survey.room(5_000_000))]
+        """Words with many levels, such as surnames, serve as keys of encodings rather than as columns."""
+        features = []
+        for column, parts in survey.once(structured_columns).items():
+            if plain := [part for part, sample in parts.items() if sample.dtype.kind == "f" or sample.nunique() < 50]:
+                features.append(cls(column, plain))
+        return features
+
+
+def structured_columns(survey: Survey) -> dict[str, dict[int, pd.Series]]:
+    """A sample of each varying part of each structured column, the id among them."""
+    found = {}
+    if survey.data.ids.name not in survey.data.kinds:
+        found[str(survey.data.ids.name)] = _telling_id_parts(survey)
+    for name in survey.columns("key", "text", "category")[: 5 * _MAX_COLUMNS]:
+        sample = survey.sample[name].iloc[:: len(survey.sample) // 2000 + 1]
+        if parts := varying_parts(sample):
+            found[name] = split_parts(sample, parts)
+    structured = [(name, parts) for name, parts in found.items() if parts]
+    return dict(structured[: min(_MAX_COLUMNS, survey.room(10_000_000))])
 
 
 def _without_order(values: pd.Series) -> pd.Series:
@@ -77,18 +90,18 @@ def _without_order(values: pd.Series) -> pd.Series:
     return values.cat.reorder_categories(levels[np.argsort(pd.util.hash_array(levels.to_numpy(object)))])
 
 
-def _telling_id_parts(survey: Survey) -> list[int]:
+def _telling_id_parts(survey: Survey) -> dict[int, pd.Series]:
     """The parts that recur among training rows and that no input column already gives. A serial number does not."""
     n_train = survey.data.n_train
     rows = np.union1d(np.arange(min(n_train, 2000)), np.arange(0, n_train, n_train // 2000 + 1))
     ids = survey.data.ids.take(rows)
     if not (parts := varying_parts(ids)):
-        return []
+        return {}
     inputs = (codes_of(column) for _, column in survey.data.all_rows.iloc[:, :100].take(rows).items())
     coarse = [codes for codes in inputs if codes.max() < len(rows) / 10]
-    split = {part: codes_of(values) for part, values in split_parts(ids, parts, as_numbers=False).items()}
-    return [
-        part
-        for part, codes in split.items()
-        if codes.max() < 0.9 * len(rows) and all(cross([c, codes], len(rows)).max() > c.max() for c in coarse)
-    ]
+
+    def is_telling(codes: np.ndarray) -> bool:
+        return codes.max() < 0.9 * len(rows) and all(cross([c, codes], len(rows)).max() > c.max() for c in coarse)
+
+    split = split_parts(ids, parts, as_numbers=False)
+    return {part: values for part, values in split.items() if is_telling(codes_of(values))}

@@ -52,6 +52,8 @@ class Survey:
         """How many columns a budget of cells pays for."""
         return cells // len(self.data)
 
-    def transfers(self, column: str) -> bool:
-        """Whether what is learnt about a column's levels can apply to test rows."""
-        return seen_share(codes_of(self.data.all_rows[column]), self.data) >= 0.02
+    def seen(self, column: str) -> float:
+        """The share of test rows to which something learnt about the column's levels could apply."""
+        if ("seen", column) not in self._findings:
+            self._findings["seen", column] = seen_share(codes_of(self.data.all_rows[column]), self.data)
+        return self._findings["seen", column]

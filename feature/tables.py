@@ -1,11 +1,9 @@
 """Side tables: one row per key is joined as it is, and many rows per key are aggregated."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from medalist.feature.base import Feature
 from medalist.feature.data import Data
@@ -19,7 +17,7 @@ from medalist.feature.survey import Survey
 from medalist.runtime.errors import InputError, unknown
 
 
-def _chosen(table: pd.DataFrame, columns: Sequence[str] | None, name: str) -> pd.DataFrame:
+def chosen_columns(table: pd.DataFrame, columns: Sequence[str] | None, name: str) -> pd.DataFrame:
     if columns is None:
         return table
     names = [columns] if isinstance(columns, str) else list(columns)
@@ -40,23 +38,25 @@ class Join(Feature):
         linked = link(data, self.table, self.on, self.via)
         if not is_unique(linked.codes):
             raise InputError(f"the table {self.table!r} has several rows for one key. Use Aggregate, or add keys.")
-        table = _chosen(linked.table, self.columns, self.table)
+        table = chosen_columns(linked.table, self.columns, self.table)
         if self.columns is None:
             table = table.select_dtypes(exclude="str")
         joined = table.set_axis(linked.codes).reindex(linked.row_codes)
         rows, output = data.frame(), {}
         now = latest_date(rows)
         for name, column in joined.items():
-            if column.dtype.kind == "M":
-                output[f"{self.table}.{name} days"] = as_days(column)
-                if now is not None:
-                    output[f"{now} - {self.table}.{name}"] = as_days(rows[now]) - as_days(column)
-            elif self.columns or name not in rows or not np.array_equal(codes_of(column), codes_of(rows[name])):
+            if not self.columns and name in rows and np.array_equal(codes_of(column), codes_of(rows[name])):
+                continue
+            if column.dtype.kind != "M":
                 output[f"{self.table}.{name}"] = column.array
+                continue
+            output[f"{self.table}.{name} days"] = as_days(column)
+            if now is not None:
+                output[f"{now} - {self.table}.{name}"] = as_days(rows[now]) - as_days(column)
         return table_of(output, data)
 
     @classmethod
-    def suggest(cls, survey: Survey) -> Sequence[Feature]:
+    def suggest(cls, survey: Survey) -> Sequence["Join"]:
         return [cls(found.table, found.on, via=found.via) for found in survey.once(find_links) if not found.many]
 
 
@@ -69,7 +69,7 @@ class Aggregate(SideRows):
     def compute(self, data: Data) -> pd.DataFrame:
         table, ranges, places, now = self.visible(data)
         output = {f"{self.prefix} count": ranges.lengths[places].astype(float)}
-        for name, column in _chosen(table, self.columns, self.table).items():
+        for name, column in chosen_columns(table, self.columns, self.table).items():
             for title, values in self._summaries(column, ranges):
                 is_age = column.dtype.kind == "M" and not np.isinf(now).all()
                 output[f"{self.prefix}.{name} {title}"] = now - values[places] if is_age else values[places]
@@ -102,59 +102,3 @@ class Aggregate(SideRows):
                 if whole.time or latest_date(table.drop(columns=list(found.on.values()), errors="ignore")):
                     features.append(whole.replace(last=5, statistics=("mean", "last")))
         return features
-
-
-class Bag(SideRows):
-    """How often each level of a category occurs among a key's rows, or the total of a `weight` column for it."""
-
-    column: str = ""
-    weight: str | None = None
-    top: int | None = None
-    """Keep this many of the commonest levels as dense columns, which trees can use. Otherwise all, sparse."""
-
-    def compute(self, data: Data) -> Any:
-        table, ranges, places, _ = self.visible(data)
-        table = _chosen(table, [self.column, *([self.weight] if self.weight else [])], self.table)
-        levels = table[self.column].astype("category").cat
-        codes = levels.codes.to_numpy()
-        weights = np.nan_to_num(table[self.weight].to_numpy(float), posinf=0, neginf=0) if self.weight else 1.0
-        ends = np.append(0, np.cumsum(ranges.lengths))
-        entries = np.arange(ends[-1]) + np.repeat(ranges.start - ends[:-1], ranges.lengths)
-        amounts = np.where(codes < 0, 0, weights)[entries]
-        shape = (len(ranges.start), max(len(levels.categories), 1))
-        bag = sparse.csr_matrix((amounts, np.maximum(codes, 0)[entries], ends), shape)
-        bag.sum_duplicates()
-        if self.top is None:
-            bag.data = np.sign(bag.data) * np.log1p(np.abs(bag.data))
-            return bag[places]
-        counts = np.bincount(codes[codes >= 0], minlength=len(levels.categories))
-        top = np.sort(np.argsort(-counts, kind="stable")[: self.top])
-        names = [f"{self.prefix}.{self.column}={level} {self.weight or 'count'}" for level in levels.categories[top]]
-        return pd.DataFrame(bag[:, top].astype(np.float32).toarray()[places], columns=names)
-
-    @classmethod
-    def suggest(cls, survey: Survey) -> Sequence[Feature]:
-        bags = survey.once(sparse_bags)
-        share = min(100, survey.room(5_000_000) // max(len(bags), 1))
-        dense = []
-        for bag in bags:
-            counts = survey.data.tables[bag.table][bag.column].value_counts()
-            if top := min(share, int((counts >= 30).sum())):
-                dense.append(bag.replace(top=top))
-        return [*bags, *dense]
-
-
-def sparse_bags(survey: Survey) -> list[Bag]:
-    """A bag for each category of each table with many rows per key, weighted if the table has one amount."""
-    bags = []
-    for found in survey.once(find_links):
-        table = survey.data.tables[found.table].drop(columns=list(found.on.values()), errors="ignore")
-        amounts = [str(name) for name, column in table.select_dtypes("number").items() if column.min() > 0]
-        weight = amounts[0] if len(amounts) == 1 and table.shape[1] == 2 else None
-        timing = Bag.timing(survey, found)
-        # Every row has a past of its own, so the work grows with its length.
-        last = 50 if "time" in timing or latest_date(table) or found.via else None
-        for name, column in table.select_dtypes("category").items() if found.many else ():
-            if 2 <= column.nunique() <= len(table) / 5:
-                bags.append(Bag(found.table, found.on, str(name), weight, via=found.via, last=last, **timing))
-    return bags[: min(8, survey.room(2_000_000))]

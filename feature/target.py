@@ -6,8 +6,15 @@ import numpy as np
 import pandas as pd
 
 from medalist.feature.base import Feature, SupervisedFeature
-from medalist.feature.candidates import categories, derived_keys, id_like, spiky_numbers
-from medalist.feature.categories import mostly_ids
+from medalist.feature.candidates import (
+    MANY_LEVELS,
+    SOME_LEVELS,
+    categories,
+    crossing_degree,
+    daily_rhythms,
+    id_keys,
+    mostly_ids,
+)
 from medalist.feature.data import Data, Labels
 from medalist.feature.levels import Keys, key_codes, label_columns, table_of
 from medalist.feature.survey import Survey
@@ -26,12 +33,11 @@ class TargetEncoding(SupervisedFeature):
     keys: Keys
     degree: int = 1
     limit: int | None = None
-    min_levels: int = 1
     smoothing: float = 5.0
     statistics: Sequence[str | float] = ("mean",)
 
     def compute(self, known: Data, labels: Labels, wanted: Data) -> pd.DataFrame:  # type: ignore[override]
-        keys = known.once("keys", lambda data: key_codes(data, self.keys, self.degree, self.limit, self.min_levels))
+        keys = known.once("keys", lambda data: key_codes(data, self.keys, self.degree, self.limit))
         weights = None if labels.weights is None else labels.weights / labels.weights.mean()
         targets = label_columns(labels)
         excess = {
@@ -54,10 +60,15 @@ class TargetEncoding(SupervisedFeature):
     @classmethod
     def suggest(cls, survey: Survey) -> Sequence[Feature]:
         limit = min(70, max(3, survey.room(2_500_000))) // survey.task.width
+        levels = survey.once(categories)
         if mostly_ids(survey):
-            return [cls(survey.once(categories)[:12], 3, max(limit, 1), min_levels=20)]
-        keys = [*survey.once(id_like), *derived_keys(survey), *survey.once(spiky_numbers)]
-        return [cls(keys, limit=limit, min_levels=20)] if keys and limit else []
+            return [cls(list(levels)[:12], 3, max(limit, 1))]
+        ids = survey.once(id_keys)
+        others = [*daily_rhythms(survey), *(name for name in levels if SOME_LEVELS <= levels[name] < MANY_LEVELS)]
+        degree = crossing_degree(survey) if len(ids) > 1 else 1
+        if degree == 1:
+            ids, others = [*ids, *others], []
+        return [cls(keys, n, limit) for keys, n in ((ids, degree), (others, 1)) if keys and limit]
 
 
 def _per_level(values: np.ndarray, codes: np.ndarray, statistic: str | float) -> pd.Series:

@@ -1,0 +1,67 @@
+"""Small competitions for the feature families' tests, typed as the loader types them."""
+
+import numpy as np
+import pandas as pd
+
+from medalist.competition.competition import Competition
+from medalist.competition.metrics import usual_metric
+from medalist.competition.task import Task
+from medalist.feature.compute import compute_block
+from medalist.feature.data import Data, Labels
+from medalist.feature.survey import Survey
+from medalist.splitter.folds import FoldKind
+
+REGRESSION = Task("regression", ("y",))
+
+
+def typed(columns, text=()):
+    frame, kinds = pd.DataFrame(columns), {}
+    for name, column in frame.items():
+        if column.dtype.kind == "M":
+            kinds[name] = "date"
+        elif column.dtype.kind in "fiub":
+            frame[name], kinds[name] = column.astype(float), "number"
+        elif name in text:
+            frame[name], kinds[name] = column.astype("str"), "text"
+        else:
+            frame[name], kinds[name] = column.astype("category"), "key" if column.nunique() > 50 else "category"
+    return frame, kinds
+
+
+def toy(columns, labels=None, *, task=REGRESSION, tables=None, ids=None, text=(), weights=None):
+    """The rows after the labelled ones are the test rows; without labels, the last quarter is."""
+    rows, kinds = typed(columns, text)
+    labels = np.zeros(len(rows) - len(rows) // 4) if labels is None else np.asarray(labels, float)
+    sides = {name: typed(table) for name, table in (tables or {}).items()}
+    return Competition(
+        rows=rows,
+        kinds=kinds,
+        ids=pd.Series(range(len(rows)) if ids is None else ids, name="id").astype("str"),
+        n_test=len(rows) - len(labels),
+        labels=labels.reshape(len(labels), -1),
+        task=task,
+        metric=usual_metric(task.kind),
+        layout=None,
+        weights=weights,
+        tables={name: table for name, (table, _) in sides.items()},
+        table_kinds={name: table_kinds for name, (_, table_kinds) in sides.items()},
+    )
+
+
+def output(feature, competition):
+    """A plain feature's output, or a supervised one's for the test rows from all the training rows."""
+    c = competition
+    upstream = {repr(source): output(source, c) for source in feature.upstream()}
+    train = np.arange(c.n_train)
+    block = compute_block(
+        feature, Data.of(c), upstream, Labels(c.labels, c.task, train, c.weights), [(train, c.test_rows)]
+    )
+    return block.iloc[c.n_train :] if feature.uses_labels() else block
+
+
+def suggested(kind, competition, **fold_kind):
+    return list(kind.suggest(Survey(Data.of(competition), competition.task, FoldKind(**fold_kind))))
+
+
+def same(actual, expected):
+    np.testing.assert_allclose(np.asarray(actual, float), np.asarray(expected, float), rtol=1e-5, atol=1e-6)
