@@ -4,6 +4,7 @@ from collections import Counter
 
 import numpy as np
 
+from medalist.competition.metric import Metric
 from medalist.model.trial import Trial
 from medalist.report.measures import correlations, pick
 from medalist.report.parts import Card, Cell, Table, counted, heatmap, number, percent, ranking, shorten
@@ -66,10 +67,10 @@ def importance_cards(family: dict[Trial, float], ranked: list[Trial]) -> list[Ca
     for trial, weight in sources.items():
         scale = weight / sum(sources.values()) / (sum(map(abs, trial.importances.values())) or 1)
         totals.update({name: abs(value) * scale for name, value in trial.importances.items()})
-    return [Card("Feature importance", [ranking(["Feature", "Share"], dict(totals), 20)], note)]
+    return [Card("Feature importance", [ranking(["Feature", "Share"], dict(totals))], note)]
 
 
-def correlation_cards(family: dict[Trial, float], ranked: list[Trial], size: int) -> list[Card]:
+def correlation_cards(family: dict[Trial, float], ranked: list[Trial], metric: Metric, size: int) -> list[Card]:
     """The submission's own models, then each other learner's best. `size` is that of one trial's predictions."""
     models = [trial for trial in ranked if is_current(trial) and trial.kind != "ensemble"]
     used = sorted((trial for trial in models if trial in family), key=lambda trial: -family[trial])
@@ -78,13 +79,13 @@ def correlation_cards(family: dict[Trial, float], ranked: list[Trial], size: int
     chosen = chosen[: int(np.clip(MOST_VALUES_READ // size, 3, MOST_CORRELATED))]
     if len(chosen) < 2:
         return []
-    matrix = correlations(np.array([_centred_sample(trial.predictions.valid) for trial in chosen]))
+    matrix = correlations(np.array([_centred_sample(trial.predictions.valid, metric) for trial in chosen]))
     shades = (matrix - matrix.min()) / (np.ptp(matrix) or 1)
     chart = heatmap(shades, [f"{value:.2f}" for value in matrix.ravel()], [trial.name for trial in chosen])
     return [Card("Correlation between trials", [chart], "Of their out-of-fold predictions. Pale pairs blend best.")]
 
 
-def _centred_sample(predictions: np.ndarray) -> np.ndarray:
+def _centred_sample(predictions: np.ndarray, metric: Metric) -> np.ndarray:
     """Without each column's mean, on which any two models agree."""
-    values = predictions[pick(len(predictions), max(30_000 // predictions.shape[1], 100))].astype(np.float64)
+    values = metric.to_working(predictions[pick(len(predictions), max(30_000 // predictions.shape[1], 100))])
     return (values - values.mean(axis=0)).ravel()

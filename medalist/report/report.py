@@ -42,13 +42,12 @@ class Report(Document):
         ranked = best_first(list(by_key.values()), metric)
         family = lineage(final, by_key)
         predictions = final.predictions.valid
+        correlation = correlation_cards(family, ranked, metric, predictions.size)
         progress = [progress_card(ranked, metric)] if is_current(ranked[0]) else []
         sections = [
             Section("Result", [*progress, members_card(final, family, by_key)]),
             leaderboard_section(ranked, final, metric),
-            Section(
-                "Models", [*importance_cards(family, ranked), *correlation_cards(family, ranked, predictions.size)]
-            ),
+            Section("Models", [*importance_cards(family, ranked), *correlation]),
             tuning_section(ranked, metric),
             mistake_section(
                 competition, self.folds.scored_rows, predictions, self.estimate.decoded, self._telling_columns(family)

@@ -68,6 +68,36 @@ def test_the_confusion_matrix_has_actual_classes_as_rows(tmp_path):
     assert chart.layers[0].texts == ["200", "0", "0", "0", "200", "0", "0", "200", "0"]
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("rows", "labels", "settings"),
+    [
+        (6, lambda y: y, {}),
+        (600, lambda y: "c" + (y.rank() % 50).astype(int).astype(str), {"metric": "map@3"}),
+        (600, lambda y: y.round().clip(-1, 1) * 10, {"task": "ordinal"}),
+        (600, lambda y: (y > 0) * 1, {"metric": "logloss", "splitter": "holdout"}),
+        (600, lambda y: y, {"splitter": "kfold:folds=3,repeats=2"}),
+        (600, lambda y: y, {"splitter": "group:by=colour,folds=3"}),
+    ],
+)
+def test_unusual_tasks_and_folds_list_each_worst_row_once(tmp_path, rows, labels, settings):
+    table = clean_table(rows)
+    competition, folds = load(table.assign(y=labels(table["y"])), tmp_path, **settings)
+    trials = noisy_trials(competition, folds)
+    report = report_of(competition, folds, trials, trials[-1])
+    ids = [row[0] for row in card(report, "The worst rows").items[0].rows]
+    assert len(set(ids)) == len(ids) == min(20, competition.n_train)
+    assert set(ids) <= set(competition.ids.iloc[folds.scored_rows])
+    assert report.html().count("<section") >= 10
+
+
+def test_a_competition_of_side_tables_alone_is_explored(tmp_path):
+    events = pd.DataFrame({"id": np.arange(1200) // 2, "volume": np.arange(1200) % 7})
+    exploration = explore(*load(clean_table(600)[["y"]], tmp_path, tables={"events": events}))
+    assert "1,200 rows, 2 columns" in exploration.html()
+    assert exploration.findings == []
+
+
 def test_progress_never_worsens_and_ends_at_the_best(regression):
     competition, folds, trials = regression
     steps = card(report_of(competition, folds, trials, trials[-1]), "Best score over time").items[0].layers[0]
