@@ -190,7 +190,7 @@ def test_an_ordered_target_as_classes(make_lab):
 def test_mistakes_are_named(make_lab):
     with pytest.raises(InputError, match="no resample 'over'"):
         Model(Linear(), resample="over")
-    with pytest.raises(InputError, match="no feature or output column 'color'. Choose from: colour"):
+    with pytest.raises(InputError, match=r"no feature or output column 'color'\. Choose from: colour"):
         make_lab().run([Model(Linear(), columns=["color"])])
     with pytest.raises(InputError, match="linear cannot boost"):
         make_lab().run([Model(Linear(), boost_from=KNN())])
