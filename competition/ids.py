@@ -144,12 +144,12 @@ def _occurs_in(text: str, cells: pd.Series) -> bool:
 def _is_id(train: Table, test: Table, column: str) -> bool:
     """The first column needs less evidence than the others, since hosts put the id there."""
     holders = [table for table in (train, test) if column in table]
-    if any(table.columns[column].null_count for table in holders):
+    if any(table.columns[column].null_count > min(2, table.n_rows / 10) for table in holders):  # Such as a footer's.
         return False
-    head = holders[0].columns[column][:50].to_pylist()
+    head = holders[0].columns[column][:50].drop_null().to_pylist()
     if len(set(head)) < len(head) or any(isinstance(cell, float) and cell % 1 for cell in head):
         return False
-    parts = [table.strings(column).str.strip() for table in holders]
+    parts = [table.strings(column).dropna().str.strip() for table in holders]
     cells = pd.concat(parts)
     if not all(part.is_unique for part in parts):
         return False

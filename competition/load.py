@@ -33,6 +33,7 @@ def load_new_test(source: Source, new_test: TableLike) -> Competition:
     plan.columns = list(first.kinds)
     for kinds in (*first.table_kinds.values(), first.kinds):
         plan.kinds |= kinds
+    test = test if plan.identity.columns else test.with_empty_rows()
     plan.inputs.test = test = test.named_like([*plan.inputs.train.columns, *plan.inputs.test.columns])
     if missing := [name for name in dict.fromkeys([*plan.identity.columns, *plan.columns]) if name not in test]:
         raise InputError(f"{test.name} lacks {listed(missing)}, which the first test file has. Add what is missing.")

@@ -43,6 +43,9 @@ def make_plan(source: Source) -> Plan:
     weight = [] if source.weight is None else [train.find(source.weight)]
 
     identity = find_identity(train, test, sample, source)
+    if test.skipped and not identity.columns and (sample is None or sample.n_rows != test.n_rows):
+        notes.append(f"{test.name} has no id, so its {len(test.skipped):,} empty rows are predicted too")
+        inputs.test = test = test.with_empty_rows()
     outputs = [name for name in (sample.columns if sample else ()) if name not in identity.in_sample]
     targets, reason = find_targets(train, test, outputs, [*identity.columns, *weight, *dropped], source)
     if set(targets) & {*identity.columns, *weight}:

@@ -22,6 +22,7 @@ from medalist.competition.source import Source
 from medalist.competition.table import UNNAMED, Table, distinct_names, listed
 from medalist.runtime.errors import InputError
 
+_TOTALS = re.compile(r"((grand )?totals?|sum|合计|总计):?", re.IGNORECASE)
 _NUMBER = re.compile(r"[-+]?(\d[\d.,]*(e[-+]?\d+)?|inf)$", re.IGNORECASE)
 
 
@@ -47,7 +48,7 @@ def read_table(found: Found, source: Source, role: str) -> Table:
     ]
     columns = {clean: column for _, clean, column in kept}
     table = Table(name, columns, tuple(spelt for spelt, _, _ in kept), len(cells[0]))
-    table = table.keep(_rows_of_data(table))
+    table = _without_filler(table)
     _check_first_row(table)
     return replace(table, decimal=source.decimal or find_decimal_mark(table))
 
@@ -58,8 +59,8 @@ def _has_long_cell(cells: pa.ChunkedArray) -> bool:
     return (pc.max(pc.binary_length(cells)).as_py() or 0) > MAX_CELL_BYTES
 
 
-def _rows_of_data(table: Table) -> np.ndarray:
-    """All but empty rows, and the header where joining files has repeated it."""
+def _without_filler(table: Table) -> Table:
+    """Without empty rows, a last row of totals, and the header where joining files has repeated it."""
     empty, repeated = np.ones(table.n_rows, bool), np.full(table.n_rows, len(table.columns) > 1)
     for spelt, cells in zip(table.header, table.columns.values(), strict=True):
         if not (empty.any() or repeated.any()):
@@ -67,7 +68,17 @@ def _rows_of_data(table: Table) -> np.ndarray:
         text = pc.utf8_trim_whitespace(cells.cast(pa.string()).fill_null(""))
         empty &= pc.equal(text, "").to_numpy()
         repeated &= pc.equal(text, spelt.strip()).to_numpy()
-    return ~(empty | repeated)
+    table = replace(table.keep(~(empty | repeated)), skipped=tuple(np.flatnonzero(empty[~repeated]).tolist()))
+    return table.keep(np.arange(table.n_rows) < table.n_rows - _ends_with_totals(table))
+
+
+def _ends_with_totals(table: Table) -> bool:
+    if table.n_rows < 3:
+        return False
+    first = next(iter(table.columns.values()))
+    return (
+        bool(_TOTALS.fullmatch(str(first[-1].as_py()).strip())) and pc.index(first, first[-1]).as_py() == len(first) - 1
+    )
 
 
 def _check_first_row(table: Table) -> None:

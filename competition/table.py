@@ -26,6 +26,8 @@ class Table:
     n_rows: int
     decimal: str | None = None
     """The decimal mark, where the settings or some of the cells leave no doubt."""
+    skipped: tuple[int, ...] = ()
+    """Where the file has rows whose cells are all empty."""
 
     def __contains__(self, column: object) -> bool:
         return column in self.columns
@@ -46,6 +48,12 @@ class Table:
         mask = pa.array(wanted)
         columns = {name: pc.filter(cells, mask) for name, cells in self.columns.items()}
         return replace(self, columns=columns, n_rows=int(wanted.sum()))
+
+    def with_empty_rows(self) -> "Table":
+        is_empty = np.isin(np.arange(self.n_rows + len(self.skipped)), self.skipped)
+        rows = pa.array(np.cumsum(~is_empty) - 1, mask=is_empty)
+        columns = {name: cells.take(rows) for name, cells in self.columns.items()}
+        return replace(self, columns=columns, n_rows=len(rows), skipped=())
 
     def named_like(self, names: Iterable[str]) -> "Table":
         """With its columns renamed to those of `names` that differ only in case, spaces or punctuation."""

@@ -53,6 +53,7 @@ FORMS = {
     "latin-1": (".csv", lambda frame: csv(frame).encode("latin-1")),
     "utf-16": (".csv", lambda frame: csv(frame, sep="\t").encode("utf-16")),
     "hard spaces": (".csv", lambda frame: csv(frame).replace(" ", "\xa0")),
+    "totals": (".csv", lambda frame: csv(frame) + "Total,270000,2500,,,,,,\n"),
     "crlf": (".csv", lambda frame: csv(frame, lineterminator="\r\n")),
     "cr": (".csv", lambda frame: csv(frame, lineterminator="\r")),
     "empty rows": (".csv", lambda frame: "\n\n" + csv(frame).replace("\n", "\n\n,,,,,,,,\n  \n", 3)),

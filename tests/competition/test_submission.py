@@ -109,6 +109,12 @@ def test_a_binary_target_with_a_column_for_each_class(load):
     assert written(competition, [[0.75], [0.5]]) == ["id,yes,no", "900,0.75,0.25", "901,0.5,0.5"]
 
 
+def test_without_an_id_an_empty_test_row_keeps_its_place(load):
+    files = {"train": "x,z,y\n0.5,1.5,0\n1.5,0.5,1\n", "test": "x,z\n2.5,1\n,\n3.5,1\n"}
+    competition = load(files)
+    assert written(competition, competition.rows[["x"]][2:].fillna(0)) == ["id,y", "0,2.5", "1,0.0", "2,3.5"]
+
+
 def test_map_at_k_joins_labels_with_spaces(load):
     competition = load(with_target(y=["a", "b", "c"] * 3), metric="map@2")
     assert written(competition, [[2, 0], [1, 2]]) == ["id,y", "901,b c", "900,c a"]
