@@ -18,8 +18,8 @@ from medalist.feature.text_vectors import row_extremes, row_sums, with_values
 from medalist.runtime.errors import InputError
 
 _MOST_OUTPUTS = 30
-_RIDGE_BUDGET = 50_000_000
-"""Characters times outputs, since each output is a fit of its own."""
+_RIDGE_BUDGET = 250_000_000
+"""Characters times outputs, since each output is a fit of its own. Only a small text gets several blocks."""
 
 
 class LinearOutput(SupervisedFeature):
@@ -80,8 +80,8 @@ class LinearOutput(SupervisedFeature):
         features: list[Feature] = []
         for text in prose(survey):
             main, *characters = prose_blocks(text)
-            features += [cls(main)] if text.volume * width < 5 * _RIDGE_BUDGET else []
-            if text.volume * width < _RIDGE_BUDGET / 5:
+            features += [cls(main)] if text.volume * width < _RIDGE_BUDGET else []
+            if 100_000 < text.volume < _RIDGE_BUDGET / 25 / width:
                 features += map(cls, [*characters, Tfidf(text.style, ngrams=(1, 1))])
         for pair in searches(survey):
             features.append(cls([*search_blocks(pair), WordMatches(pair.query, pair.text)], alpha=2.0, emphasis=0))

@@ -8,7 +8,7 @@ from scipy import sparse
 from medalist.feature.base import Feature
 from medalist.feature.data import Data
 from medalist.feature.survey import Survey
-from medalist.feature.text_roles import prose, searches
+from medalist.feature.text_roles import Text, prose, searches
 from medalist.feature.text_tfidf import prose_blocks, search_blocks
 from medalist.feature.text_vectors import latent
 from medalist.runtime.errors import InputError
@@ -35,10 +35,17 @@ class SVD(Feature):
 
     @classmethod
     def suggest(cls, survey: Survey) -> list[Feature]:
-        # Every dense column slows each tree, and with many rows the linear outputs say the most.
-        size = 48 if len(survey.data) < 15_000 else 16
-        alone = [cls(prose_blocks(text)[-1 if text.volume < 1_500_000 else 0], size) for text in prose(survey)]
-        return [*alone, *(cls(search_blocks(pair), size) for pair in searches(survey))]
+        features: list[Feature] = [cls(search_blocks(pair), _size(survey, pair.long)) for pair in searches(survey)]
+        for text in prose(survey):
+            features.append(cls(prose_blocks(text)[-1 if text.volume < 1_500_000 else 0], _size(survey, text)))
+        return features
+
+
+def _size(survey: Survey, text: Text) -> int:
+    """Each component slows every tree, and those of a little text, such as names, would only dilute the table."""
+    is_mostly_text = len(survey.data.kinds) <= 4 * len(survey.columns("text"))
+    most = 48 if is_mostly_text and len(survey.data) < 15_000 else 16
+    return min(most, 2 + int(text.volume / 6000))
 
 
 def side_by_side(data: Data, blocks: Feature | Sequence[Feature]) -> sparse.csr_matrix:

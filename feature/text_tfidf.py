@@ -41,9 +41,9 @@ def prose_blocks(text: Text) -> list[Tfidf]:
     if text.unspaced:
         return [Tfidf(text.column, "char", (1, 3 if text.volume < 10_000_000 else 2))]
     words = Tfidf(text.style)
-    if text.volume < 1_500_000:
-        return [words, Tfidf(text.style, "char", (2, 5))]
-    return [words, Tfidf(text.column, "char", (5, 5))] if text.volume < 10_000_000 else [words]
+    if not 100_000 < text.volume < 10_000_000:
+        return [words]
+    return [words, Tfidf(text.style, "char", (2, 5)) if text.volume < 1_500_000 else Tfidf(text.column, "char", (5, 5))]
 
 
 def search_blocks(pair: Pair) -> list[Tfidf]:

@@ -169,6 +169,12 @@ def test_text_in_a_side_table_is_matched_too():
     assert (output(overlap, competition)["c / products.about shared 1-grams"] >= 1).all()
 
 
+def test_a_little_text_in_a_table_gets_few_columns():
+    competition = toy({"name": shop()["b"], "x": range(300)}, text=["name"])
+    assert [feature.size for feature in suggested(f.SVD, competition)] == [3]
+    assert len(suggested(f.LinearOutput, competition)) == 1
+
+
 def test_no_text_no_features():
     competition = toy({"x": range(8), "colour": ["dark red", "dark blue"] * 4})
     assert [feature for kind in FAMILY for feature in suggested(kind, competition)] == []
