@@ -62,6 +62,11 @@ class Competition:
     def test_ids(self) -> pd.Series:
         return self.ids.iloc[self.n_train : self.n_train + self.n_test]
 
+    @cached_property
+    def id_order(self) -> np.ndarray:
+        """The training rows sorted by id as text: the order in which stored files know them."""
+        return self.train_ids.astype("str").argsort(kind="stable").to_numpy()
+
     def columns(self, *kinds: Kind) -> list[str]:
         return [name for name, kind in self.kinds.items() if kind in kinds]
 

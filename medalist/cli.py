@@ -4,12 +4,14 @@ import os
 import sys
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from medalist.progress import printable
 from medalist.runtime.errors import InputError
 
 if TYPE_CHECKING:
@@ -79,8 +81,7 @@ def command(function: Callable[..., None]) -> Any:
 
 
 def show(table: Any) -> None:
-    text = table.to_string(index=False, na_rep="", float_format="{:.5f}".format, max_colwidth=110)
-    click.echo("".join(letter if letter.isprintable() or letter == "\n" else " " for letter in text))
+    click.echo(printable(table.to_string(index=False, na_rep="", float_format="{:.5f}".format, max_colwidth=110)))
 
 
 def quiet(project: "Project") -> "Project":
@@ -99,7 +100,7 @@ def run(project: "Project", name: str | None) -> None:
 def explore(project: "Project") -> None:
     """Look at the data, before any model."""
     show_findings = "".join(f"\n- {found.text}\n  {found.action}" for found in project.explore().findings)
-    click.echo(f"{show_findings}\nPictures: {Path(project.settings.output, 'explore.html')}")
+    click.echo(f"{printable(show_findings)}\nPictures: {Path(project.settings.output, 'explore.html')}")
 
 
 @command
@@ -166,7 +167,7 @@ def leaderboard(project: "Project", top: int) -> None:
     show(table.head(top).drop(columns=["learner", "best", "params", "reason"]))
     click.echo("\nEach learner's best")
     for row in table[table["best"]].itertuples():
-        click.echo(f"{row.trial:<24} {row.score:.5f}  {row.params}")
+        click.echo(printable(f"{row.trial:<24} {row.score:.5f}  {row.params}"))
     show_submissions(project.submissions())
 
 
@@ -253,17 +254,24 @@ def init(folder: Path, example: str | None) -> None:
     click.echo(f"With the competition's files in {folder / 'input'}, run: medalist run")
 
 
-def main(arguments: Sequence[str] | None = None) -> None:
+def execute(arguments: Sequence[str] | None = None) -> int:
+    """Run a command line, and return its exit status."""
     try:
-        status = cli.main(arguments, "medalist", standalone_mode=False) or 0
+        return cli.main(arguments, "medalist", standalone_mode=False) or 0
     except (InputError, OSError) as error:
-        click.echo(f"Error: {error}", err=True)
-        status = 2
+        click.echo(f"Error: {printable(str(error))}", err=True)
+        return 2
     except click.ClickException as error:
         error.show()
-        status = error.exit_code
+        return error.exit_code
     except click.Abort:
-        status = 130
-    sys.stdout.flush()
-    sys.stderr.flush()
+        return 130
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    status = execute(arguments)
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(BrokenPipeError):
+            stream.flush()
     os._exit(status)  # Everything is on disk, and unloading the libraries would only eat into the time limit.

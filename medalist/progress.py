@@ -2,9 +2,15 @@
 
 import sys
 import threading
+from contextlib import suppress
 from typing import Any
 
 from medalist.runtime.clock import Clock
+
+
+def printable(text: str) -> str:
+    """Column names and teammates' records end up in messages, and must not steer the terminal."""
+    return "".join(letter if letter.isprintable() or letter == "\n" else " " for letter in text)
 
 
 class Progress:
@@ -25,10 +31,8 @@ class Progress:
 
     def say(self, line: str) -> None:
         if self.verbose:
-            # Column names and teammates' records end up here, and must not steer the terminal.
-            text = "".join(letter if letter.isprintable() or letter == "\n" else " " for letter in line)
-            with self._lock:
-                print(text, flush=True)
+            with self._lock, suppress(BrokenPipeError):  # A reader that leaves, such as `head`, must not end the run.
+                print(printable(line), flush=True)
 
     def event(self, line: str) -> None:
         """A line that, where there is no live status, carries the status with it."""

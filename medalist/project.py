@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -37,13 +38,19 @@ class Project:
     """A competition and its output folder. Keyword arguments are fields of `Settings`."""
 
     def __init__(self, settings: Settings | None = None, **overrides: Any) -> None:
-        self.settings = (settings or Settings()).overridden(**overrides)
-        self.settings.check()
-        self.settings = with_example_if_empty(self.settings)
+        self._given = (settings or Settings()).overridden(**overrides)
+        self._given.check()
         self.started: float | None = None
         """When the time limit began, on the monotonic clock; by default with each call."""
 
+    @cached_property
+    def settings(self) -> Settings:
+        """Only `run` turns to the built-in example when the output folder holds work of its own."""
+        has_work = Path(self._given.output, "folds.csv").exists()
+        return self._given if has_work else with_example_if_empty(self._given)
+
     def run(self, name: str | None = None) -> Result:
+        self.settings = with_example_if_empty(self.settings)
         with self._open(fits=True) as workspace:
             return stages.run_all(workspace, name)
 
@@ -136,7 +143,7 @@ class Project:
     def export(self, names: Sequence[str] = (), to: Path | str | None = None) -> list[Path]:
         """Write some trials' predictions as CSV; by default those of all usable ones."""
         with self._open() as workspace:
-            return team.export(workspace, names, Path(to or workspace.output / "exports"))
+            return team.export(workspace, names, workspace.writable(to or workspace.output / "exports", "--to"))
 
     def rescore(self, names: Sequence[str] = (), on: Path | str | None = None, by: str | None = None) -> pd.DataFrame:
         """A second opinion, `on` another fold file or `by` slices of a column; by default on the submission."""
@@ -149,7 +156,8 @@ class Project:
     def predict(self, new_test: Any, to: Path | str | None = None) -> pd.DataFrame:
         """Score new rows with the last submission's ensemble, and write them in the submission's format."""
         with self._open(fits=True, timed=False) as workspace:
-            return predict_new(workspace, new_test, Path(to or workspace.output / "predictions.csv"))
+            path = workspace.writable(to or workspace.output / "predictions.csv", "--to")
+            return predict_new(workspace, new_test, path)
 
     def clean(self, outdated: bool = False, trials: bool = False, folds: bool = False) -> int:
         with self._open() as workspace:

@@ -9,7 +9,7 @@ import pandas as pd
 from medalist.ensemble.estimate import estimate
 from medalist.model.trial import Trial
 from medalist.remake import remake
-from medalist.runtime.errors import unknown
+from medalist.runtime.errors import InputError, unknown
 from medalist.splitter.fold_file import read_folds
 from medalist.workspace import Workspace
 
@@ -28,6 +28,8 @@ def on_other_folds(workspace: Workspace, trials: Sequence[Trial], path: Path) ->
 def by_slice(workspace: Workspace, trials: Sequence[Trial], column: str) -> pd.DataFrame:
     """By the values of a column that has few, and otherwise by whether a row's value was seen in training."""
     c, folds = workspace.competition, workspace.folds
+    if not column:
+        raise InputError("Say how to score again: --on another fold file, or --by a column.")
     if column not in c.rows:
         raise unknown("column", column, c.rows.columns)
     values, rows = c.rows[column], folds.scored_rows

@@ -61,7 +61,9 @@ class Settings(Source):
         ]:
             if (value := getattr(self, name)) is not None and not (isinstance(value, kind) and value >= least):
                 raise InputError(f"{name} is {value!r}. Give a {'whole ' * (kind is int)}number of at least {least}.")
-        if self.seed >= 10**5:
+        if not 0 < self.public_share <= 1:
+            raise InputError(f"public_share is {self.public_share}. Give a share above 0 and at most 1.")
+        if self.seed is None or self.seed >= 10**5:
             raise InputError(f"seed is {self.seed}. Give a whole number below 100000.")
         for name in ("features", "extra_features", "without_features", "models"):
             if not isinstance(getattr(self, name), list | tuple | None):

@@ -1,7 +1,6 @@
 """The model and ensemble stages, and the run that joins them to the rest."""
 
 import threading
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -27,6 +26,8 @@ from medalist.workspace import Workspace
 
 FEATURE_SHARE = 0.55
 """Of the time left after reading."""
+BASELINE = "constant"
+"""The trial that stands in when nothing finished in time."""
 
 
 def run_all(workspace: Workspace, name: str | None = None) -> Result:
@@ -52,18 +53,23 @@ def fit_models(workspace: Workspace, keep_share: float = 0.0) -> None:
     lab.trials.on_add = _Tracker(workspace)
     if clock.is_limited:
         lab.clock = replace(clock, limit=clock.limit - _seconds_to_submit(lab) - keep_share * clock.left)
+    out_of_time = False
     try:
-        with suppress(TimeoutError):
-            compute_features(workspace, FEATURE_SHARE)
-            workspace.progress.begin("models")
-            run_models(lab, workspace.settings)
+        compute_features(workspace, FEATURE_SHARE)
+        workspace.progress.begin("models")
+        run_models(lab, workspace.settings)
+    except TimeoutError:
+        out_of_time = True
     finally:
         lab.stop()
         lab.clock, lab.trials.on_add = clock, lambda trial: None
     if not lab.trials.usable():
-        if failed := [trial for trial in lab.trials.all() if trial.status == "failed"]:
+        failed = [trial for trial in lab.trials.all() if trial.status in ("failed", "skipped")]
+        if failed and not out_of_time:
             reasons = dict.fromkeys(f"{trial.learner}: {trial.reason}" for trial in failed)
             raise InputError("Every trial failed. " + "; ".join(list(reasons)[:3]))
+        if not out_of_time and any(trial.status == "finished" and not trial.outdated for trial in lab.trials.all()):
+            raise InputError(f"{lab.competition.metric.name} is undefined for every trial. Choose another --metric.")
         workspace.progress.say("No trial finished in time, so the submission is a constant. Raise --time-limit.")
         _add_baseline(lab)
     write_for_people(leaderboard(lab.trials), workspace.output / "leaderboard.csv")
@@ -74,7 +80,7 @@ def submit(workspace: Workspace, ensemble: Ensemble, exploration: Exploration | 
     lab, competition, output = workspace.lab, workspace.competition, workspace.output
     workspace.progress.begin("ensemble")
     members = [trial for trial in lab.trials.usable() if trial.kind != "ensemble"]
-    final = ensemble.build(lab, members)
+    final = ensemble.build(lab, [trial for trial in members if trial.learner != BASELINE] or members)
     lab.trials.mark(final, outdated=False)
     honest = estimate(final, competition, lab.folds)
     decoded = honest.decoder(final.predictions.test)
@@ -127,7 +133,7 @@ def _add_baseline(lab: Lab) -> None:
     ideal = c.metric.to_working(c.task.ideal(c.labels))
     means = c.metric.from_working(np.array([ideal[folds.train(split)].mean(axis=0) for split in range(folds.n_splits)]))
     predictions = Predictions(means[folds.scored_splits], means.mean(axis=0, keepdims=True).repeat(c.n_test, axis=0))
-    lab.trials.add(Trial(content_key("constant", lab.trials.alignment.fingerprint), "constant"), predictions)
+    lab.trials.add(Trial(content_key(BASELINE, lab.trials.alignment.fingerprint), BASELINE), predictions)
 
 
 class _Tracker:

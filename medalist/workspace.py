@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +51,7 @@ def open_workspace(settings: Settings, clock: Clock, fits: bool = False) -> Iter
         except OSError as error:
             raise InputError(
                 f"Cannot use {error.filename or workspace.output}: {error.strerror or error}. "
-                "Free some space, or choose another --output. Earlier results are kept."
+                "Check the free space and permissions, or choose another --output. Earlier results are kept."
             ) from error
 
 
@@ -63,9 +64,7 @@ class Workspace:
         stack.callback(self.progress.close)
 
     def claim(self) -> None:
-        if self.output.resolve() == Path(self.settings.input).resolve():
-            raise InputError(f"{self.output} is the input folder, which is never written to. Choose another --output.")
-        self.output.mkdir(parents=True, exist_ok=True)
+        self.writable(self.output, "--output").mkdir(parents=True, exist_ok=True)
         try:
             self._stack.enter_context(filelock.FileLock(self.output / ".lock", timeout=0))
         except filelock.Timeout:
@@ -76,6 +75,13 @@ class Workspace:
             leftover.unlink()
         if self._fits:
             _ = self.executor
+
+    def writable(self, path: Path | str, option: str) -> Path:
+        """Results inside the input folder would also be read as data by the next run."""
+        if Path(path).resolve().is_relative_to(Path(self.settings.input).resolve()):
+            cause = f"{path} is in the input folder {self.settings.input}, which is never written to"
+            raise InputError(f"{cause}. Choose another {option}.")
+        return Path(path)
 
     @cached_property
     def executor(self) -> Executor:
@@ -136,9 +142,13 @@ class Workspace:
         sets = {"default": FeatureSet(self._default_features())}
         sets["plain"] = FeatureSet([feature for feature in sets["default"].features or () if not feature.uses_labels()])
         for path in sorted(self.output.glob("feature_sets/[!.]*.json")):
+            try:
+                folds_key, columns = itemgetter("folds", "columns")(read_json(path))
+            except (ValueError, TypeError, KeyError):
+                raise InputError(f"{path} is damaged. Delete it, and run `medalist feature --select` again.") from None
             # Columns that were chosen on other folds have seen these folds' validation labels.
-            if (selected := read_json(path))["folds"] == self.folds.key_by_id:
-                sets[path.stem] = FeatureSet(None, selected["columns"])
+            if folds_key == self.folds.key_by_id:
+                sets[path.stem] = FeatureSet(None, columns)
         given = {name: as_feature_set(chosen) for name, chosen in self.settings.feature_sets.items()}
         return sets | {name: chosen.over(sets["default"]) for name, chosen in given.items()}
 

@@ -4,26 +4,17 @@ from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
-import xxhash
 
 from medalist.competition.competition import Competition
+from medalist.runtime.keys import lasting_key
 from medalist.splitter.folds import Folds
-
-
-def _order(ids: pd.Series) -> np.ndarray:
-    return ids.astype("str").argsort(kind="stable").to_numpy()
-
-
-def _digest(content: str | np.ndarray) -> str:
-    # Not `content_key`, which may change between releases: these digests are part of the stored format.
-    return xxhash.xxh3_64_hexdigest(content.encode() if isinstance(content, str) else content.tobytes())
 
 
 class Alignment:
     def __init__(self, competition: Competition, folds: Folds) -> None:
         self.competition, self.folds = competition, folds
-        self.train_order, self.test_order = _order(competition.train_ids), _order(competition.test_ids)
+        self.train_order = competition.id_order
+        self.test_order = competition.test_ids.astype("str").argsort(kind="stable").to_numpy()
         rank = np.empty_like(self.train_order)
         rank[self.train_order] = np.arange(len(rank))
         self.valid_order = np.argsort(folds.scored_splits.astype(np.int64) * len(rank) + rank[folds.scored_rows])
@@ -35,17 +26,17 @@ class Alignment:
         for split, side in enumerate(sides):
             side[self.folds.train(split)], side[self.folds.valid(split)] = 1, 2
         return {
-            "training ids": _digest("\n".join(c.train_ids.take(self.train_order).tolist())),
-            "test ids": _digest("\n".join(c.test_ids.take(self.test_order).tolist())),
-            "labels": _digest(c.labels[self.train_order].astype("<f8") + 0.0),
+            "training ids": lasting_key("\n".join(c.train_ids.take(self.train_order).tolist())),
+            "test ids": lasting_key("\n".join(c.test_ids.take(self.test_order).tolist())),
+            "labels": lasting_key(c.labels[self.train_order].astype("<f8") + 0.0),
             "task": f"{c.task.kind} x {c.task.width}",
-            "folds": _digest(sides[:, self.train_order]),
+            "folds": lasting_key(sides[:, self.train_order]),
         }
 
     @cached_property
     def key(self) -> str:
         """Tells apart copies of the data whose rows are in another order."""
-        return _digest(np.concatenate([self.valid_order, self.test_order]))
+        return lasting_key(np.concatenate([self.valid_order, self.test_order]))
 
     def to_stored(self, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         return {name: values.take(self._rows(name), axis=-2) for name, values in arrays.items()}
@@ -53,7 +44,7 @@ class Alignment:
     def from_stored(self, stored: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         arrays = {}
         for name in ["valid", "test", *(["test_by_split"] if "test_by_split" in stored else [])]:
-            values, rows = stored[name], self._rows(name)
+            values, rows = np.asarray(stored[name]), self._rows(name)
             shape = (
                 *([self.folds.n_splits] if name == "test_by_split" else []),
                 len(rows),

@@ -39,19 +39,28 @@ def merge_folder(store: TrialStore, folder: Path) -> Merged:
         cause = "training ids" if "training ids" in differing else " and ".join(differing)
         raise InputError(f"The trials in {folder} were made with other {cause} than these. {fix}, and run them again.")
     added, known = [], 0
-    for trial in fitting:
-        if own := store.get(trial.key):
+    for trial in sorted(fitting, key=lambda trial: trial.level):
+        if (own := store.get(trial.key)) and own.status == "finished":
             known += 1
             if own.origin:
                 store.mark(own, trial.outdated)
-        elif not trial.outdated:
-            path = folder / "trials" / f"{trial.key}.npz"
-            predictions = store.read_predictions(path)
-            if not (np.isfinite(predictions.valid).all() and np.isfinite(predictions.test).all()):
-                raise InputError(f"{path} has blank predictions. Ask for that trial to be run again.")
+        elif not trial.outdated and (predictions := _sound_predictions(store, trial, folder)):
             trial.origin = trial.origin or str(folder)
             added.append(store.add(trial, predictions))
     return Merged(added, known, len(paths) - len(added) - known)
+
+
+def _sound_predictions(store: TrialStore, trial: Trial, folder: Path) -> Predictions | None:
+    """A teammate's predictions, if they are whole and all that they build on is here."""
+    if not all((member := store.get(key)) and member.level < trial.level for key in trial.members):
+        return None
+    try:
+        predictions = store.read_predictions(folder / "trials" / f"{trial.key}.npz")
+    except InputError:
+        return None
+    low, high = (-1e-6, 1 + 1e-6) if store.competition.task.predicts_probabilities else (-np.inf, np.inf)
+    arrays = [values for values in vars(predictions).values() if values is not None]
+    return predictions if all(((low < values) & (values < high)).all() for values in arrays) else None
 
 
 def prediction_tables(store: TrialStore, trial: Trial) -> tuple[pd.DataFrame, pd.DataFrame]:

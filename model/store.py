@@ -1,12 +1,15 @@
 """The trial store: for each trial a JSON record and a NumPy archive, whose rows are in the order of their ids."""
 
+import json
 import math
 import re
 import zipfile
+import zlib
 from collections.abc import Callable
 from dataclasses import fields
 from functools import cached_property, partial
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 
@@ -26,13 +29,15 @@ def read_record(path: Path) -> Trial | None:
     """The trial without its predictions, or None if either of its files is damaged."""
     try:
         record = read_json(path)
+        json.dumps(record, ensure_ascii=False).encode()  # JSON can spell text that cannot be written again.
         version = int(record["version"])
         trial = Trial(**{name: record[name] for name in STORED_FIELDS if name in record})
-    except (ValueError, TypeError, KeyError, RecursionError):
+    except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
         return None
     if version > FORMAT_VERSION:
         raise InputError(f"{path} is of format version {version}, from a newer medalist. Upgrade to read it.")
-    has_predictions = trial.status in ("failed", "skipped") or zipfile.is_zipfile(path.with_suffix(".npz"))
+    archive = path.with_suffix(".npz")
+    has_predictions = trial.status in ("failed", "skipped") or (archive.is_file() and zipfile.is_zipfile(archive))
     return trial if has_predictions and trial.key == path.stem and _is_well_formed(trial) else None
 
 
@@ -44,7 +49,8 @@ def _is_well_formed(trial: Trial) -> bool:
             return False
     shares = [*trial.members.values(), *trial.importances.values()]
     is_named = re.fullmatch("[0-9a-f]+", trial.key) and trial.learner.isprintable()
-    return bool(is_named) and all(isinstance(share, int | float) for share in shares)
+    is_known = all(getattr(trial, name) in get_args(Trial.__annotations__[name]) for name in ("kind", "status"))
+    return bool(is_named) and is_known and all(isinstance(s, int | float) and abs(s) < 1e300 for s in shares)
 
 
 class TrialStore:
@@ -113,7 +119,7 @@ class TrialStore:
         try:
             with np.load(path, allow_pickle=False) as archive:
                 return Predictions(**self.alignment.from_stored(archive))
-        except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+        except (ValueError, KeyError, EOFError, RuntimeError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
             raise InputError(f"{path} is damaged ({error}). Delete it, and its trial is run again.") from None
 
     def split_scores(self, valid: np.ndarray) -> tuple[float | None, list[float | None]]:

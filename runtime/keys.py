@@ -28,6 +28,11 @@ def content_key(*parts: Any) -> str:
     return digest.hash.hexdigest()
 
 
+def lasting_key(content: str | np.ndarray) -> str:
+    """For stored formats. Unlike `content_key`, it is the same in every release and with every library version."""
+    return xxhash.xxh3_64_hexdigest(content.encode() if isinstance(content, str) else content.tobytes())
+
+
 def is_users(module: str) -> bool:
     """Whether a module is the user's own: neither medalist nor an installed library."""
     top = module.partition(".")[0]

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-import xxhash
 
 
 def row_tickets(ids: pd.Series) -> np.ndarray:
@@ -13,12 +12,6 @@ def row_tickets(ids: pd.Series) -> np.ndarray:
         repeat = pd.Series(tickets).groupby(tickets).cumcount().to_numpy(np.uint64)
         return np.where(repeat > 0, redraw(tickets + repeat, 0), tickets)
     return tickets
-
-
-def key_by_id(tickets: np.ndarray, values: np.ndarray) -> str:
-    """A key of each row's values, whatever the order of the rows. Fold files store it, so it must never change."""
-    order = np.argsort(tickets)
-    return xxhash.xxh3_64_hexdigest(tickets[order].tobytes() + values[order].tobytes())
 
 
 def redraw(tickets: np.ndarray, seed: int) -> np.ndarray:

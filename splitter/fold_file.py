@@ -9,11 +9,12 @@ import pandas as pd
 
 from medalist.competition.competition import Competition
 from medalist.runtime.errors import InputError
+from medalist.runtime.keys import lasting_key
 from medalist.runtime.spec import describe
 from medalist.splitter.automatic import Automatic
 from medalist.splitter.base import check_roles, resolve_splitter
 from medalist.splitter.columns import is_date, to_span
-from medalist.splitter.dealing import key_by_id, row_tickets
+from medalist.splitter.dealing import row_tickets
 from medalist.splitter.fold_table import FoldTable, damaged
 from medalist.splitter.folds import FoldKind, Folds
 from medalist.splitter.overlap import describe_kind, observed_kind
@@ -59,7 +60,7 @@ def _write(path: Path, competition: Competition, folds: Folds, origin: dict[str,
         **origin,
         "reason": folds.reason,
         "rows": competition.n_train,
-        "labels_key": _labels_key(competition, folds.tickets),
+        "labels_key": _labels_key(competition),
         "folds_key": folds.key_by_id,
     }
     FoldTable(competition.train_ids, folds.roles, about).write(path)
@@ -95,7 +96,7 @@ def _read(
         kind = observed_kind(competition, roles)
         reason = f"Adopted from {path.name}: {describe_kind(kind, competition)}."
         return Folds.of(competition, roles, kind, reason, tickets), {"splitter": None, "seed": 0}
-    if about["labels_key"] != _labels_key(competition, tickets):
+    if about["labels_key"] != _labels_key(competition):
         raise misfit(f"the labels in {', '.join(competition.task.targets)} are not those that it was made for")
     try:
         folds = Folds.of(competition, roles, _kind(about["kind"], competition), about["reason"], tickets)
@@ -115,7 +116,7 @@ def _kind(stored: dict[str, Any], competition: Competition) -> FoldKind:
     return replace(kind, group=tuple(kind.group), gap=gap, horizon=horizon)
 
 
-def _labels_key(competition: Competition, tickets: np.ndarray) -> str:
+def _labels_key(competition: Competition) -> str:
     """Of each id's labels as spelt, so that it outlives a change of metric or task, or of the order of rows."""
     task, labels = competition.task, competition.labels
     if task.kind != "regression" and len(task.targets) == 1:
@@ -124,4 +125,4 @@ def _labels_key(competition: Competition, tickets: np.ndarray) -> str:
         labels = numbers.to_numpy(np.float64)[labels.astype(np.intp)]
     # Seven digits are enough, and CSV parsers disagree about the last one.
     fraction, exponent = np.frexp(labels[:, np.argsort(task.targets)] + 0.0)
-    return key_by_id(tickets, np.ldexp(fraction.astype(np.float32).astype(np.float64), exponent))
+    return lasting_key(np.ldexp(fraction.astype(np.float32).astype(np.float64), exponent)[competition.id_order])

@@ -8,13 +8,12 @@ import numpy as np
 import pandas as pd
 
 from medalist.competition.competition import Competition
-from medalist.runtime.keys import content_key
+from medalist.runtime.keys import content_key, lasting_key
 from medalist.splitter.columns import groups_of, times_of
 from medalist.splitter.dealing import (
     deal_groups,
     deal_rows,
     evenly_chosen,
-    key_by_id,
     redraw,
     row_tickets,
     shuffled_groups,
@@ -60,6 +59,8 @@ class Folds:
     reason: str
     tickets: np.ndarray
     """A hash of each row's id, from which the inner splits draw their chance."""
+    key_by_id: str
+    """Covers each id's roles, whatever the order of the rows."""
     groups: np.ndarray | None = None
     times: np.ndarray | None = None
 
@@ -75,7 +76,8 @@ class Folds:
         tickets = row_tickets(competition.train_ids) if tickets is None else tickets
         groups = shuffled_groups(tickets, groups_of(competition, kind.group, kind.days)) if kind.group else None
         times = times_of(competition, kind.time)[: competition.n_train] if kind.time else None
-        return cls(np.ascontiguousarray(roles, np.int8), kind, reason, tickets, groups, times)
+        roles = np.ascontiguousarray(roles, np.int8)
+        return cls(roles, kind, reason, tickets, lasting_key(roles[:, competition.id_order]), groups, times)
 
     @property
     def n_splits(self) -> int:
@@ -85,11 +87,6 @@ class Folds:
     def key(self) -> str:
         """Covers the roles, in the order of the training rows, and the kind."""
         return content_key(self.roles, repr(self.kind))
-
-    @cached_property
-    def key_by_id(self) -> str:
-        """Covers each id's roles, whatever the order of the rows."""
-        return key_by_id(self.tickets, self.roles.T)
 
     def __content__(self) -> str:
         return self.key
