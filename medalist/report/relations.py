@@ -5,7 +5,7 @@ import pandas as pd
 
 from medalist.competition.competition import Competition
 from medalist.report.measures import correlations, pick
-from medalist.report.parts import Card, Cell, Finding, Section, Table, counted, heatmap, listed, percent, ranking
+from medalist.report.parts import Card, Finding, Section, Table, counted, heatmap, listed, percent, ranking
 from medalist.report.profile import Profile
 from medalist.report.sample import Sample, spread_rows
 
@@ -33,9 +33,7 @@ def relation_section(sample: Sample, profiles: list[Profile]) -> tuple[Section, 
     groups = [[names[position] for position in group] for group in _collinear_groups(matrix)]
     if not groups:
         return Section("Relations", cards), []
-    table = Table(
-        ["Columns", "Group"], [[Cell(str(len(group)), len(group)), listed(group, 12)] for group in groups[:50]]
-    )
+    table = Table(["Group", "Columns"], [(listed(group, 12), len(group)) for group in groups[:50]])
     cards.append(Card("Collinear groups", [table], f"Correlated beyond ±{COLLINEAR} with the first", size="full"))
     text = f"{counted(len(groups), 'group')} of collinear columns; the largest is {listed(groups[0])}."
     response = "All are kept: trees and penalised linear models cope, but share importance among them. To keep one:"

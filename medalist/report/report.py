@@ -62,7 +62,9 @@ class Report(Document):
         error = f"± {number(self.estimate.error, 2)} standard error"
         headlines = [Headline(f"Estimated {self.competition.metric.name}", number(self.estimate.cv, 5), error)]
         if single := next((trial for trial in ranked if is_current(trial) and not trial.members), None):
-            headlines.append(Headline("Best single model", number(single.score, 5), single.name))
+            headlines.append(
+                Headline("Best single model", number(single.score, 5), f"{single.name}, a little flattered")
+            )
         made_of = counted(len(self.final.members), "member") if self.final.members else "One model"
         states = Counter("outdated" if trial.outdated else trial.status for trial in ranked)
         finished = states.pop("finished", 0)

@@ -111,5 +111,5 @@ def _order_finding(order: str, strength: float, rising_id: str | None) -> Findin
     response = "Neither a row's position nor a row number is a feature, so the scores do not rest on it."
     if rising_id is None:
         return Finding("row order", text, response, serious=strength > 0.5)
-    advice = " The test rows have later ids; if the id stands for time, validate on later rows:"
+    advice = " The test rows have later ids; if the id stands for time, delete folds.csv and set:"
     return Finding("row order", text, response + advice, f"Settings(splitter=TimeWindows({rising_id!r}))", serious=True)

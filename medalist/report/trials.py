@@ -94,7 +94,7 @@ def _parameter_chart(trials: list[Trial], name: str, metric: Metric) -> Chart:
     values, scores = [trial.point[name] for trial in trials], [trial.score or 0.0 for trial in trials]
     chart = Chart([], y_title=metric.name, height=170)
     if all(isinstance(value, int | float) and not isinstance(value, bool) for value in values):
-        if min(values) > 0 and max(values) > 30 * min(values):
+        if min(values) > 0 and max(values) > 100 * min(values):
             chart.x_scale = "log"
     else:
         choices, positions = np.unique([_spelt(value) for value in values], return_inverse=True)

@@ -29,7 +29,7 @@ def test_only_current_trials_are_ranked(regression):
         (None, "svm-cccccc", "failed"),
     ]
     assert rows[-1][-1].text == "out of memory"
-    assert page.headlines[1].note == min(trials[:-1], key=lambda trial: trial.score).name
+    assert page.headlines[1].note.startswith(min(trials[:-1], key=lambda trial: trial.score).name)
     assert page.headlines[-1].value == "7"
 
 
