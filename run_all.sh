@@ -25,4 +25,4 @@ fi
 set_up ""
 # Started from elsewhere with no folder named, it still means this checkout's input/ and output/.
 [[ -d input || " $* " == *" --input"* || " $* " == *" --train"* ]] || cd "$root"
-exec "$python" -m medalist run "$@"
+exec "$python" -P -m medalist run "$@"

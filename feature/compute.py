@@ -1,6 +1,5 @@
 """Running one feature on one split: cross-fitting, and checking what the author returned."""
 
-import traceback
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -11,7 +10,7 @@ from scipy import sparse
 
 from medalist.feature.base import Feature, SupervisedFeature
 from medalist.feature.data import Block, Data, Labels
-from medalist.runtime.errors import InputError
+from medalist.runtime.errors import InputError, places
 
 Pairs = Sequence[tuple[np.ndarray, np.ndarray]]
 
@@ -37,9 +36,9 @@ def compute_block(
             pieces.append(_as_block(feature.compute(data.take(known), told, asked), feature, asked))
         return _scatter(pieces, np.concatenate([wanted for _, wanted in pairs]), len(data))
     except Exception as error:
-        source = getattr(getattr(type(feature).compute, "__code__", None), "co_filename", None)
-        lines = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == source]
-        where = f" at {lines[-1].filename}, line {lines[-1].lineno}" if lines else ""
+        inside = [(file, line) for file, line in places(error) if file != __file__]
+        own = [f" at {file}, line {line}" for file, line in inside if file == inside[0][0]]
+        where = own[-1] if own else ""
         cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
         raise FeatureError(f"Feature {feature.name} failed{where}: {cause}") from error
 

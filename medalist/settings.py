@@ -2,14 +2,13 @@
 
 import runpy
 import sys
-import traceback
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Self
 
 from medalist.competition.source import Source
-from medalist.runtime.errors import InputError, unknown
+from medalist.runtime.errors import InputError, places, unknown
 
 
 @dataclass(kw_only=True)
@@ -79,8 +78,8 @@ def load_config(path: Path) -> Settings:
     try:
         names = runpy.run_path(str(path), run_name="config")
     except Exception as error:
-        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
-        where = f", line {frames[-1].lineno}" if frames else ""
+        lines = [line for file, line in places(error) if file == str(path)]
+        where = f", line {lines[-1]}" if lines else ""
         cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
         raise InputError(f"{path}{where}: {cause}") from error
     if "settings" not in names and (loose := [f.name for f in fields(Settings) if f.name in names]):

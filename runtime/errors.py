@@ -1,11 +1,19 @@
 """The one exception that users are meant to read."""
 
+import traceback
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 
 class InputError(ValueError):
     """Bad input or settings. The message names the cause and the fix; the command line exits with status 2."""
+
+
+def places(error: BaseException) -> list[tuple[str, int]]:
+    """The file and line of each call that an exception passed through, innermost last."""
+    # Code that travelled to a worker has lost its file's name, which its module's globals still have.
+    frames = traceback.walk_tb(error.__traceback__)
+    return [(frame.f_globals.get("__file__") or frame.f_code.co_filename, line) for frame, line in frames]
 
 
 def unknown(what: str, given: object, choices: Iterable[object]) -> InputError:

@@ -1,5 +1,6 @@
 """Content keys: short hashes of data, arguments and the code that they reach, free of paths and line numbers."""
 
+import copyreg
 import dis
 import importlib
 import importlib.util
@@ -9,6 +10,7 @@ import sys
 import sysconfig
 from collections.abc import Iterator, Mapping
 from functools import cache, cached_property, partial
+from operator import methodcaller
 from pathlib import PurePath
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -165,7 +167,7 @@ class _Digest:
         elif id(value) not in self.entered:
             self.entered[id(value)] = value
             try:
-                reduced = value.__reduce_ex__(4)
+                reduced = copyreg.dispatch_table.get(type(value), methodcaller("__reduce_ex__", 4))(value)
             except (TypeError, pickle.PicklingError):
                 reduced = None  # A lock, a connection and the like have no content beyond their type.
             if isinstance(reduced, tuple):

@@ -6,13 +6,12 @@ import pickle
 import sys
 import threading
 import time
-import traceback
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from medalist.runtime.errors import InputError
+from medalist.runtime.errors import InputError, places
 from medalist.runtime.executor import Stored
 from medalist.runtime.memo import remember
 
@@ -31,8 +30,8 @@ def perform(payload: bytes, inputs: Mapping[str, Stored], search_path: Sequence[
     except InputError as error:
         return False, InputError(str(error))
     except (Exception, SystemExit) as error:
-        last = traceback.extract_tb(error.__traceback__)[-1]
-        return False, TaskError(f"{type(error).__name__}: {error} ({Path(last.filename).name}, line {last.lineno})")
+        file, line = places(error)[-1]
+        return False, TaskError(f"{type(error).__name__}: {error} ({Path(file).name}, line {line})")
 
 
 def _fetch(stored: Stored) -> Any:

@@ -112,4 +112,4 @@ def test_format_1_keeps_its_keys(competition_of, path):
     """Teams hold such files for weeks, across upgrades of medalist and pandas."""
     settle_folds(competition_of(pd.DataFrame({"y": [0.5, 2, 7]}, index=["a", "b", "c"])), path)
     about = json.loads(pd.read_csv(path)["medalist"][0])
-    assert (about["labels_key"], about["folds_key"]) == ("fdfea399633d9d46", "")
+    assert (about["labels_key"], about["folds_key"]) == ("fdfea399633d9d46", "77f33dab10776f7a")

@@ -1,0 +1,155 @@
+"""A later run redoes only what changed, and `clean` frees only what nothing needs."""
+
+import os
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import Folder, contents, refusal
+
+OWN_FEATURES = """
+    import helpers
+
+    class Base(Feature):
+        def compute(self, data):
+            return helpers.scaled(data["a"])
+
+    class Derived(Feature):
+        needs = [Base()]
+        def compute(self, data):
+            return data[Base()] + 1
+
+    settings.extra_features = [Base(), Derived()]
+    settings.models = [Linear(), Model(LightGBM(rounds=5), features=[Numbers()])]
+"""
+LEAKY = """
+    class Hint(Feature):
+        def compute(self, data):
+            return {hint}
+    settings.extra_features = [Hint()]
+"""
+
+
+def test_pitfall_26_a_moved_folder_redoes_nothing(ran, first_run):
+    said = ran.says("run")
+    assert "0 computed, 2 cached" in said and "outdated" not in said
+    assert contents(ran.output / "trials") == contents(first_run[0].output / "trials")
+
+
+def test_pitfall_26_an_edit_recomputes_that_feature_and_its_dependants_alone(fresh):
+    def computed():
+        done = fresh.spawn("feature", env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"})
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    helpers = fresh.path / "helpers.py"
+    helpers.write_text("def scaled(column):\n    return 2 * column\n")
+    fresh.configure(OWN_FEATURES)
+    assert "4 computed" in computed()
+    helpers.write_text("# A remark.\ndef unused(): pass\n\ndef scaled(column):\n    return 2 * column\n")
+    fresh.configure(OWN_FEATURES.replace("+ 1", "+ 2"))
+    assert "1 computed (Derived), 3 cached" in computed()
+    helpers.write_text("def scaled(column):\n    return 3 * column\n")
+    assert "2 computed (Base, Derived), 2 cached" in computed()
+
+
+def test_pitfall_26_changed_data_outdates_features_and_trials(ran):
+    test = pd.read_csv(ran.input / "test.csv")
+    before = ran.table("submission.csv")["y"]
+    test.assign(a=test["a"] + 1).to_csv(ran.input / "test.csv", index=False)
+    said = ran.says("run")
+    assert "2 computed" in said and "3 stored trials are outdated" in said
+    assert (ran.table("submission.csv")["y"] - before).mean() == pytest.approx(2, abs=0.3)
+
+
+def test_pitfall_26_a_leak_once_fixed_leaves_the_ensemble_and_clean_frees_it_as_asked(fresh):
+    labels = pd.read_csv(fresh.input / "train.csv")["y"].tolist()
+    fresh.configure(LEAKY.format(hint=f"np.resize({labels}, len(data))"))
+    fresh.says("run", "--name", "leaky")
+    leaky, cached = fresh.records().keys(), contents(fresh.output / "features").keys()
+    assert fresh.summary()["cv"] < 0.1
+
+    fresh.configure(LEAKY.format(hint="data['a'] ** 2"))
+    fresh.says("run", "--name", "fixed")
+    assert fresh.summary()["cv"] > 0.25 and fresh.error() < 0.45
+    assert {key for key, record in fresh.records().items() if record["outdated"]} == leaky
+    assert "Choose as final: fixed\n" in fresh.says("leaderboard")
+
+    (fresh.output / "features/notes.txt").write_text("mine")
+    before = contents(fresh.output)
+    fresh.says("clean")
+    (gone,) = before.keys() - contents(fresh.output).keys()
+    assert gone.removeprefix("features/") in cached
+    assert "0 computed, 3 cached" in fresh.says("feature")
+    fresh.says("clean", "--outdated")
+    assert len(fresh.records()) == 3 and not leaky & fresh.records().keys()
+
+
+def test_clean_deletes_trials_and_folds_only_when_asked(ran):
+    before = contents(ran.output)
+    ran.says("clean")
+    assert contents(ran.output) == before
+    ran.says("clean", "--all-trials")
+    assert not contents(ran.output / "trials") and (ran.output / "folds.csv").exists()
+    assert (ran.output / "submissions/s001.csv").exists()
+
+
+def test_pitfall_19_new_labels_need_new_folds_and_old_trials_are_kept_apart(ran):
+    train, old = pd.read_csv(ran.input / "train.csv"), contents(ran.output / "trials")
+    train.assign(y=train["y"] + 100).to_csv(ran.input / "train.csv", index=False)
+    assert "labels" in refusal(ran.call("run"))
+    ran.says("clean", "--fold-file")
+    assert "3 stored trials belong to other data or folds" in ran.says("run")
+    assert ran.error() == pytest.approx(100, abs=0.5)
+    assert old.items() <= contents(ran.output / "trials").items()
+
+
+def test_another_metric_scores_the_stored_trials_again(ran):
+    before = ran.table("leaderboard.csv").set_index("trial")["score"]
+    ran.says("ensemble", "--metric", "mae")
+    after = ran.table("leaderboard.csv").set_index("trial")["score"]
+    assert np.all((0.5 * before < after[before.index]) & (after[before.index] < 0.9 * before))
+
+
+def test_a_submission_edited_by_hand_is_kept(ran):
+    (ran.output / "submission.csv").write_text("id,y\nby hand,1\n")
+    ran.says("ensemble")
+    assert b"id,y\nby hand,1\n" in contents(ran.output, "submissions/*.csv").values()
+
+
+def test_a_features_exception_is_shown_with_its_name_and_line(fresh):
+    fresh.configure(LEAKY.format(hint="{}['absent']"))
+    line = (fresh.path / "config.py").read_text().splitlines().index("        return {}['absent']") + 1
+    assert f"Feature Hint failed at config.py, line {line}: KeyError: 'absent'" in refusal(fresh.call("run"))
+
+
+def test_pitfall_29_a_trial_costs_its_predictions_and_a_record(ran):
+    ran.configure("settings.models = [Random(LightGBM(rounds=40, min_child_samples=2), trials=15)]")
+    before = sum(map(len, contents(ran.output).values())) - (ran.output / "report.html").stat().st_size
+    ran.says("model")
+    after = sum(map(len, contents(ran.output).values())) - (ran.output / "report.html").stat().st_size
+    predictions = 8 * (150 + 50 * 4)
+    assert len(ran.records()) == 18
+    assert {path.suffix for path in ran.output.glob("trials/*")} == {".json", ".npz"}
+    assert after - before < 15 * (predictions + 5000)
+
+
+def test_a_version_1_folder_opens_whole(tmp_path, request):
+    """Feature keys may change between releases, so its trials may be outdated; they must still be read."""
+    stored = request.config.rootpath / "tests/fixtures/version_1"
+    folder = Folder(shutil.copytree(stored, tmp_path / "old"))
+    flags = ["--metric", "logloss"]
+    records = folder.records()
+    names = [f"{record['learner']}-{key[:6]}" for key, record in records.items()]
+    assert len(names) == 3
+    assert "3 splits" in folder.says("split", *flags)
+    assert contents(folder.output, "folds.csv") == contents(stored / "output", "folds.csv")
+    folder.says("export", *names, "--to", "again", *flags)
+    for path in (stored / "exports").iterdir():
+        pd.testing.assert_frame_equal(pd.read_csv(folder.path / "again" / path.name), pd.read_csv(path))
+    said = folder.says("leaderboard", *flags)
+    for name, record in zip(names, records.values(), strict=True):
+        assert any(name in line and f"{record['score']:.5f}" in line for line in said.splitlines())
+    assert "s001" in said and "0.43210" in said
+    assert "3 new" in Folder(folder.path).says("merge", stored / "output", "--output", "merged", *flags)
