@@ -23,6 +23,11 @@ _HEAD_BYTES = 1 << 23
 _HEAD_ROWS = 30
 _SNIFFED_CHARACTERS = 8000
 _LARGE_BYTES = 1 << 27
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "latin-1", "cp1251", "gb18030", "big5", "cp932", "cp949"),
+)
+"""Few, since look-alike code pages would get chosen by chance, and differently for the training and the test file."""
 
 
 def read_delimited(file: File, source: Source) -> tuple[list[str], list[pa.ChunkedArray]]:
@@ -60,15 +65,16 @@ def _open_as_utf8(file: File, encoding: str | None) -> tuple[str, pa.NativeFile]
     check_size(file.name, file.size)
     with readable(file.name), file.open() as stream:
         head = stream.read(_HEAD_BYTES)
-    encoding = encoding or chardet.detect(head, max_bytes=_HEAD_BYTES)["encoding"]
+    encoding = encoding or chardet.detect(head, max_bytes=_HEAD_BYTES, include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
         raise InputError(f"{file.name} does not look like text. Save it as CSV, or set `encoding`.")
     if encoding.lower() in ("ascii", "utf-8", "utf8", "utf-8-sig"):
         body = pa.BufferReader(file.read()) if file.packed else pa.OSFile(str(file.on_disk))
         return head.decode("utf-8-sig", errors="replace"), body
     try:
-        # Windows code pages leave a few bytes undefined, and real files have them.
-        text = file.read().decode(encoding, errors="backslashreplace").removeprefix("\ufeff")
+        # As in browsers, Latin-1 means its Windows superset. That leaves a few bytes undefined; real files have them.
+        codec = "cp1252" if encoding == "ISO-8859-1" else encoding
+        text = file.read().decode(codec, errors="backslashreplace").removeprefix("\ufeff")
     except LookupError as error:
         raise InputError(f"There is no encoding {encoding!r}. Set `encoding` to one such as 'utf-8'.") from error
     return text[:_HEAD_BYTES], pa.BufferReader(text.encode())

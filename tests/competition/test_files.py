@@ -89,6 +89,13 @@ def test_the_clean_file_is_read_right(tables, load):
     assert competition.labels[:, 0].tolist() == (tables["train"]["churn"] == "yes").tolist()
 
 
+def test_latin_1_is_not_taken_for_a_similar_code_page(load):
+    rows = [f"{at},{city},the café was very slow" for at, city in enumerate(["São Paulo", "Zürich", "Málaga"] * 20)]
+    train, test = "id,city,note,y\n" + "".join(f"{row},{len(row)}\n" for row in rows), "id,city,note\n99,São Paulo,ok\n"
+    competition = load({"train": train.encode("latin-1"), "test": test.encode("latin-1")})
+    assert list(competition.rows["city"].cat.categories) == ["Málaga", "São Paulo", "Zürich"]
+
+
 def test_gbk_with_chinese_headers(load):
     reviews = [f"味道很好，送餐速度也很快，第{at}次购买" for at in range(40)]
     table = pd.DataFrame(
