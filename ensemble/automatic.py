@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from medalist.ensemble.base import Weighing
-from medalist.ensemble.greedy import best_alone, select
+from medalist.ensemble.greedy import WILD, best_alone, select
 from medalist.ensemble.library import Library
 from medalist.ensemble.selection import Selection, held_back_blend, library_of
 from medalist.model.trial import Trial
@@ -15,9 +15,12 @@ from medalist.model.trial import Trial
 if TYPE_CHECKING:
     from medalist.model.lab import Lab
 
-HANDICAPS = {"average": -0.25, "selection": 0.0, "stacking": 0.25, "best trial": 1.0}
-"""The standard errors by which each must beat selection. An average chooses nothing, so it wins a near tie. The best
-trial is no simpler in that sense: it stakes everything on one noisy choice, and is truly better only rarely."""
+HANDICAPS = {"average": 0.0, "selection": 0.0, "stacking": 0.25, "best trial": 1.0}
+"""The standard errors by which each must beat selection. The contest's fewer rows already hand near ties to the
+average. The best trial only looks simple: it stakes everything on one noisy choice, and is rarely truly better."""
+
+CLEARLY_WORSE = 3.0
+"""The standard errors behind the best trial at which another is left out of the average."""
 
 INNER_PARTS = 3
 INNER_ROWS = 30_000
@@ -57,13 +60,14 @@ class Contest:
         plain = ~self.stacked | self.stacked.all()
         contenders: dict[str, Callable[[Library], np.ndarray]] = {
             "selection": lambda library: select(library, steps, bags, share, self.seed, plain),
-            "average": lambda library: plain / plain.sum(),
+            "average": lambda library: _average(library, plain),
             "best trial": best_alone,
         }
         if not plain.all():
             contenders["stacking"] = lambda library: select(library, steps, bags, share, self.seed)
         return contenders
 
+    @np.errstate(over="ignore", invalid="ignore")
     def _winner(self, library: Library) -> str:
         contenders = self._contenders(bags=1)
         losses = {name: np.zeros(len(library.shares)) for name in contenders}
@@ -96,3 +100,12 @@ class Contest:
             known = library.within(rows[:: len(rows) // INNER_ROWS + 1])
             if known.row_weights.any():
                 yield known, parts == part
+
+
+def _average(library: Library, allowed: np.ndarray) -> np.ndarray:
+    """Even weights for the allowed trials that the rows cannot tell from the best of them."""
+    own = np.where(allowed, library.own_losses, np.inf)
+    best, kept = library.loss(library.columns[int(own.argmin())]()), own <= WILD * own.min()
+    for trial in np.flatnonzero(kept).tolist():
+        kept[trial] = library.excess(library.loss(library.columns[trial]()), best) <= CLEARLY_WORSE
+    return kept / kept.sum()

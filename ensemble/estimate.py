@@ -34,7 +34,9 @@ def estimate(trial: Trial, competition: Competition, folds: Folds) -> Estimate:
     decoded = np.empty((len(valid), *pieces[0].shape[1:]), pieces[0].dtype)
     decoded[np.concatenate([scored for _, scored in parts])] = np.concatenate(pieces)
     # The earliest rows of time folds get neither chosen weights nor cut points, so they say little of the submission.
-    rows = np.concatenate([scored for choosing, scored in parts if len(choosing) or len(parts) == 1])
+    rows = np.concatenate([scored for choosing, scored in parts if len(choosing)] or [np.arange(0)])
+    if not np.isfinite(truth.take(rows).score(decoded[rows])):
+        rows = np.arange(len(valid))
     counted = truth.take(rows), decoded[rows]
     cv, error = _score(*counted, folds.scored_splits[rows]), bootstrap_error(*counted, folds.units()[rows])
     return Estimate(cv, error, truth.fit_decoder(valid), decoded)

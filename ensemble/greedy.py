@@ -5,20 +5,25 @@ import numpy as np
 from medalist.ensemble.library import Library
 
 SORTED_START = 5
+WILD = 1e6
+"""A trial with this many times the least loss has run away on some row, and its products may overflow."""
 ESSENTIAL = 0.1
 """A trial with more weight than this is in every bag: leaving it out would only halve the weight that it deserves."""
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def select(
     library: Library, steps: int, bags: int, bag_share: float, seed: int, allowed: np.ndarray | None = None
 ) -> np.ndarray:
     """Weights that minimise the library's smooth loss, over all trials or the `allowed` ones."""
-    allowed = np.ones(len(library), bool) if allowed is None else allowed
-    ranked = np.argsort(np.where(allowed, library.own_losses, np.inf), kind="stable")[: allowed.sum()]
+    own = library.own_losses if allowed is None else np.where(allowed, library.own_losses, np.inf)
+    allowed = own <= WILD * own.min()
+    ranked = np.argsort(own, kind="stable")[: allowed.sum()]
     drawn = allowed & (np.random.default_rng(seed).random((bags, len(library))) < bag_share)
     found = [_even_weights(ranked[:1], len(library)), _even_weights(ranked[:SORTED_START], len(library))]
     for _ in range(library.loss.rounds + (library.thinning > 1)):
         linear, gram = library.quadratic(found[-1])
+        linear[~allowed], gram[~allowed], gram[:, ~allowed] = 0, 0, 0
         found.append(climb(linear, gram, ranked, allowed[None], steps)[0])
     plain = min(found, key=library.mean_loss)
     if bags == 1:
@@ -32,9 +37,9 @@ def _within_noise(library: Library, plain: np.ndarray, bagged: np.ndarray) -> np
 
     Fitting k weights to noise gains about sqrt(k) / 2 standard errors. On many rows that leaves the plain weights.
     """
-    excess = (library.cell_losses(bagged) - library.cell_losses(plain)) * library.shares
-    explained = np.sqrt(np.count_nonzero(plain) * len(excess)) / 2 * excess.std()
-    share = 1.0 if excess.sum() <= explained else (explained / excess.sum()) ** 2
+    excess = library.excess(library.cell_losses(bagged), library.cell_losses(plain))
+    explained = np.sqrt(np.count_nonzero(plain)) / 2
+    share = 1.0 if excess <= explained else (explained / excess) ** 2
     return plain + share * (bagged - plain)
 
 

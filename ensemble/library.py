@@ -63,6 +63,7 @@ class Library:
     """Of all the scored rows."""
 
     @classmethod
+    @np.errstate(over="ignore")
     def gather(cls, predictions: Iterable[np.ndarray], count: int, truth: Truth, seed: int = 0) -> Self:
         """Reads each of `count` trials' predictions once, and keeps only what it needs."""
         (n_rows, n_targets), width = truth.labels.shape, truth.task.width
@@ -70,9 +71,9 @@ class Library:
         rows = np.sort(shuffled[: min(MAX_ROWS, MAX_CELLS // (count * n_targets))])
         n_judged = min(MAX_JUDGED_ROWS // n_targets, MAX_JUDGED_CELLS // (count * width))
         judged_rows = np.sort(shuffled[: 0 if type(truth.metric) in OWN_SMOOTH_LOSS else n_judged])
-        loss, working = smooth_loss(truth.task, truth.metric), truth.metric.to_working
+        working = truth.metric.to_working
         labels = working(truth.labels[rows])
-        light_labels = labels.astype(np.float32)
+        loss, light_labels = smooth_loss(truth.task, truth.metric, labels), labels.astype(np.float32)
 
         def reduce(predicted: np.ndarray) -> np.ndarray:
             sampled = working(predicted if len(rows) == n_rows else predicted.take(rows, axis=0))
@@ -117,6 +118,7 @@ class Library:
         return (weights / weights.sum()).astype(np.float32)
 
     @cached_property
+    @np.errstate(over="ignore")
     def own_losses(self) -> np.ndarray:
         return np.array([self.loss(column()) @ self.shares for column in self.columns], np.float64)
 
@@ -125,6 +127,11 @@ class Library:
 
     def mean_loss(self, weights: np.ndarray) -> float:
         return float((self.cell_losses(weights) * self.shares).sum(dtype=np.float64))
+
+    def excess(self, losses: np.ndarray, others: np.ndarray) -> float:
+        """The standard errors by which some cell losses exceed others."""
+        differences = np.multiply(losses - others, self.shares, dtype=np.float64)
+        return float(differences.sum() / (differences.std() * np.sqrt(len(differences)) or 1e-30))
 
     def slopes(self, weights: np.ndarray) -> np.ndarray:
         """How fast the loss changes as a blend moves towards each trial, up to a constant."""

@@ -14,12 +14,13 @@ Typical = Callable[[], np.ndarray]
 
 @dataclass(frozen=True)
 class SquaredLoss:
+    unit: float = 1.0
     rounds = 1
     """How many quadratic models, each made at the last one's answer, it takes to reach the minimum."""
 
     def column(self, predictions: np.ndarray, labels: np.ndarray) -> np.ndarray:
         """All that the loss needs of a trial. A blend's column is the same blend of its members' columns."""
-        return predictions - labels
+        return _errors(predictions, labels, self.unit)
 
     def __call__(self, column: np.ndarray) -> np.ndarray:
         return column**2
@@ -31,12 +32,13 @@ class SquaredLoss:
 
 @dataclass(frozen=True)
 class AbsoluteLoss:
+    unit: float = 1.0
     relative: bool = False
     rounds = 3
 
     def column(self, predictions: np.ndarray, labels: np.ndarray) -> np.ndarray:
         if not self.relative:
-            return predictions - labels
+            return _errors(predictions, labels, self.unit)
         return np.divide(predictions - labels, np.abs(labels), out=np.zeros(labels.shape), where=labels != 0)
 
     def __call__(self, column: np.ndarray) -> np.ndarray:
@@ -77,9 +79,17 @@ OWN_SMOOTH_LOSS = (RMSE, RMSLE, R2, MAE, MAPE, Logloss, Mlogloss)
 """Metrics that are at their best where their smooth loss is."""
 
 
-def smooth_loss(task: Task, metric: Metric) -> SmoothLoss:
+def smooth_loss(task: Task, metric: Metric, labels: np.ndarray) -> SmoothLoss:
+    """`labels` are in the metric's working space."""
     if task.predicts_probabilities:
         return SquaredLoss() if task.kind == "binary" and metric.takes == "values" else LogLoss(task.kind != "binary")
+    # Errors are squared in single precision, which a target in extreme units would overflow or vanish in.
+    spread = float(np.ptp(labels))
+    unit = spread if spread > 1e9 or 0 < spread < 1e-6 else 1.0
     if metric.objective == "squared":
-        return SquaredLoss()
-    return AbsoluteLoss(relative=metric.objective == "relative" and task.kind == "regression")
+        return SquaredLoss(unit)
+    return AbsoluteLoss(unit, relative=metric.objective == "relative" and task.kind == "regression")
+
+
+def _errors(predictions: np.ndarray, labels: np.ndarray, unit: float) -> np.ndarray:
+    return predictions - labels if unit == 1 else (predictions - labels) / unit

@@ -98,6 +98,32 @@ def test_a_large_offset_does_not_erase_the_differences():
     assert select_ensemble(models + 1e9, y + 1e9) == pytest.approx(select_ensemble(models, y), abs=0.01)
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("metric", ["rmse", "mae"])
+def test_pitfall_5_extreme_units_and_a_trial_that_runs_away(tmp_path, metric):
+    models, y = blurred("regression", [0.5, 1.0, 3.0])
+    for unit in (1e-25, 1e25):
+        assert select_ensemble(models * unit, y * unit, metric) == pytest.approx(
+            select_ensemble(models, y, metric), abs=0.01
+        )
+    lab = make_lab(tmp_path, metric)
+    trials = add_noisy(lab, [1.0, 1.0, 1.0])
+    wild = add(lab, "wild", np.where(np.arange(1700) % 7 == 0, 1e60, 10.0))
+    assert Automatic().build(lab, [*trials, wild]).score == pytest.approx(
+        Selection().build(lab, trials).score, rel=0.01
+    )
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("metric", ["mae", "auc", "qwk", "mlogloss"])
+@pytest.mark.parametrize("folds", ["random", "holdout", "time"])
+def test_a_dozen_rows_are_enough(tmp_path, metric, folds):
+    lab = make_lab(tmp_path, metric, 12, folds)
+    trial = Automatic().build(lab, add_noisy(lab, [0.1, 0.1, 1.0]))
+    assert sum(trial.members.values()) == pytest.approx(1)
+    assert np.isfinite(estimate(trial, lab.competition, lab.folds).cv)
+
+
 def test_many_trials_lose_little_to_a_curvature_from_few_rows(monkeypatch):
     models, y = blurred("regression", np.linspace(0.5, 3, 400), n=10_000)
     thinned = select_ensemble(models, y)
