@@ -36,7 +36,7 @@ class Arithmetic(Feature):
     def suggest(cls, survey: Survey) -> Sequence[Feature]:
         """Trees split on one column at a time, so they cannot see what sets two closely related columns apart."""
         numbers = _measurements(survey)
-        limit = min(12, survey.room(1_500_000))
+        limit = min(6, survey.room(1_500_000))
         if numbers.shape[1] < 2 or not limit:
             return []
         positive = numbers.loc[:, (numbers > 0).sum() >= 0.98 * numbers.count()]

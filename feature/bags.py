@@ -1,7 +1,7 @@
 """Bags of categories: which levels occur among a key's side-table rows."""
 
 from collections.abc import Sequence
-from dataclasses import field
+from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,8 @@ from medalist.feature.tables import chosen_columns
 class Bag(SideRows):
     """How often each level of a category occurs among a key's rows, or the total of a `weight` column for it."""
 
-    column: str = field(kw_only=True)
+    _: KW_ONLY
+    column: str
     weight: str | None = None
     top: int | None = None
     """Keep this many of the commonest levels as dense columns, which trees can use. Otherwise all, sparse."""
@@ -71,5 +72,7 @@ def sparse_bags(survey: Survey) -> list[Bag]:
         last = 50 if "time" in timing or latest_date(table) or found.via else None
         for name, column in table.select_dtypes("category").items() if found.many else ():
             if 2 <= column.nunique() <= len(table) / 5:
-                bags.append(Bag(found.table, found.on, weight, column=str(name), via=found.via, last=last, **timing))
+                bags.append(
+                    Bag(found.table, found.on, column=str(name), weight=weight, via=found.via, last=last, **timing)
+                )
     return bags[: min(8, survey.room(2_000_000))]

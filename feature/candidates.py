@@ -52,7 +52,8 @@ def daily_rhythms(survey: Survey) -> list[tuple[Column, Column]]:
     finest, *coarser = (DateParts(dates[0], [part]) for part in parts)
     columns = survey.columns("category", "number")[:_MAX_COLUMNS]
     few = [name for name in columns if 2 <= survey.sample[name].nunique() < SOME_LEVELS]
-    return [(finest, other) for other in [*coarser, *few][:6]]
+    others: list[Column] = [*coarser, *few]
+    return [(finest, other) for other in others[:6]]
 
 
 def _string_keys(survey: Survey) -> list[Column]:

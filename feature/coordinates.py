@@ -67,5 +67,5 @@ def _crowding(points: np.ndarray) -> float:
     is_even, is_far = spans.max() < 5 * spans.min(), np.abs(np.median(points, axis=0)).max() > 1.5 * spans.max()
     if not (is_even and is_far) or abs(np.corrcoef(points.T)[0, 1]) > 0.97:
         return 0.0
-    cells = np.histogram2d(*points.T, bins=_GRID, range=list(zip(low, high, strict=True)))[0]
+    cells = np.histogram2d(points[:, 0], points[:, 1], bins=_GRID, range=np.column_stack([low, high]))[0]
     return float(np.sort(cells, axis=None)[-cells.size // 20 :].sum() / cells.sum())

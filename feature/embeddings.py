@@ -40,7 +40,7 @@ class EntityEmbedding(SupervisedFeature):
         rows = known.positions
         for _ in range(self.epochs):
             network.train_epoch(numbers[rows], targets.astype(np.float32), codes[rows], labels.weights)
-        output = {}
+        output: dict[str, np.ndarray] = {}
         for place, name in enumerate(keys):
             is_known = np.bincount(codes[rows, place], minlength=levels[place]) > 0
             vectors = (network.embedding(place) * is_known[:, None])[codes[wanted.positions, place]]

@@ -30,7 +30,7 @@ class GroupStatistics(Feature):
             raise unknown("statistic", wrong[0], _STATISTICS)
         columns = frame_of(data, self.columns)
         numbers = columns[[]] if set(self.statistics) == {"distinct"} else numbers_of(data, self.columns)
-        output = {}
+        output: dict[str, np.ndarray] = {}
         for key, codes in key_codes(data, self.keys).items():
             for statistic in self.statistics:
                 summary = _summary(columns if statistic == "distinct" else numbers, codes, statistic)

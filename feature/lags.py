@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
-from medalist.feature.base import Feature, SupervisedFeature
+from medalist.feature.base import SupervisedFeature
 from medalist.feature.data import Data, Labels
 from medalist.feature.levels import Keys, key_codes, label_columns, table_of
 from medalist.feature.ranges import Ranges, Timeline
@@ -38,11 +38,12 @@ class Lags(SupervisedFeature):
     def compute(self, known: Data, labels: Labels, wanted: Data) -> pd.DataFrame:  # type: ignore[override]
         steps = known.once("steps", lambda data: as_steps(data[self.time]))
         keys = known.once("keys", lambda data: key_codes(data, self.keys or [()]))
+        cells_of = known.once("cells", lambda _: {key: _cells(codes, steps) for key, codes in keys.items()})
         dated = ~np.isnan(steps[known.positions])
         ours, output = known.positions[dated], {}
         for key, codes in keys.items():
             # Rows that share a key and a step share all their history, so each pair is worked out once.
-            cells, firsts = known.once(("cells", key), lambda _, codes=codes: _cells(codes, steps))
+            cells, firsts = cells_of[key]
             counts = np.bincount(cells[ours], minlength=len(firsts))
             past, asked = firsts[counts > 0], np.flatnonzero(np.bincount(cells[wanted.positions]))
             places = np.searchsorted(asked, cells[wanted.positions])
@@ -73,7 +74,7 @@ class Lags(SupervisedFeature):
         return output | levels
 
     @classmethod
-    def suggest(cls, survey: Survey) -> Sequence[Feature]:
+    def suggest(cls, survey: Survey) -> Sequence["Lags"]:
         time, data = survey.fold_kind.time, survey.data
         room = survey.room(30_000_000) // survey.task.width
         if time is None or data.kinds.get(time) not in ("date", "number") or room < 5 or survey.task.width > 5:

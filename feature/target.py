@@ -16,7 +16,8 @@ from medalist.feature.candidates import (
     mostly_ids,
 )
 from medalist.feature.data import Data, Labels
-from medalist.feature.levels import Keys, key_codes, label_columns, table_of
+from medalist.feature.lags import Lags
+from medalist.feature.levels import Keys, key_codes, label_columns, listed, table_of
 from medalist.feature.survey import Survey
 from medalist.runtime.errors import unknown
 
@@ -63,12 +64,15 @@ class TargetEncoding(SupervisedFeature):
         levels = survey.once(categories)
         if mostly_ids(survey):
             return [cls(list(levels)[:12], 3, max(limit, 1))]
-        ids = survey.once(id_keys)
-        others = [*daily_rhythms(survey), *(name for name in levels if SOME_LEVELS <= levels[name] < MANY_LEVELS)]
-        degree = crossing_degree(survey) if len(ids) > 1 else 1
-        if degree == 1:
-            ids, others = [*ids, *others], []
-        return [cls(keys, n, limit) for keys, n in ((ids, degree), (others, 1)) if keys and limit]
+        with_history = [name for lags in survey.once(Lags.suggest) for key in listed(lags.keys) for name in key]
+        ids = [key for key in survey.once(id_keys) if key not in with_history]
+        middling = [name for name in levels if SOME_LEVELS <= levels[name] < MANY_LEVELS and name not in with_history]
+        others = [*daily_rhythms(survey), *middling]
+        if len(ids) > 1 and crossing_degree(survey) > 1:
+            features = [cls(ids, 2, limit), cls(others, 1, limit // 4)]
+        else:
+            features = [cls([*ids, *others], 1, limit)]
+        return [feature for feature in features if feature.keys and feature.limit]
 
 
 def _per_level(values: np.ndarray, codes: np.ndarray, statistic: str | float) -> pd.Series:

@@ -93,6 +93,7 @@ def written_examples():
         f.Fill(["x", "colour", "empty"]),
         f.Forecast("colour", "day", seasons=[7, 14]),
         f.GroupStatistics(["shop"], ["x", "amount"], ["mean", "rank", "difference", "distinct"]),
+        f.JoinText("query", then="title"),
         f.Lags(["colour", "shop"], "day", seasons=[7, 14], statistics=["mean", "std"]),
         f.LinearOutput(terms),
         f.NaiveBayes(terms),

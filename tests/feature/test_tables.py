@@ -100,7 +100,13 @@ def test_pitfall_17_a_numeric_time_of_time_folds_cuts_off_the_future():
 
 @pytest.mark.parametrize(
     ("limit", "total"),
-    [({"window": 6}, 6), ({"last": 1}, 4), ({"where": "shop == 'x'"}, 3), ({"where": lambda t: t["amount"] > 1}, 6)],
+    [
+        ({"window": 6}, 6),
+        ({"last": 1}, 4),
+        ({"where": "amount < 0"}, 0),
+        ({"where": "shop == 'x'"}, 3),
+        ({"where": lambda t: t["amount"] > 1}, 6),
+    ],
 )
 def test_windows_last_rows_and_filters(payments, limit, total):
     assert output(Aggregate("pay", "user", ["amount"], ["sum"], **limit), payments).iloc[0, 1] == total
