@@ -49,7 +49,7 @@ class Spec:
         shown = (
             f"{name}={value!r}"
             for name, value in self.arguments().items()
-            if value is not getattr(type(self), name, ...)
+            if repr(value) != repr(getattr(type(self), name, ...))
         )
         return f"{type(self).__name__}({', '.join(shown)})"
 
@@ -112,4 +112,7 @@ def revive(described: Any, find: Callable[[str], Any] = lambda key: None) -> Any
         return arguments
     if described["$spec"] not in Spec.registry:
         raise InputError(f"The class {described['$spec']} is not defined. Import it from config.py.")
-    return Spec.registry[described["$spec"]](**arguments)
+    try:
+        return Spec.registry[described["$spec"]](**arguments)
+    except TypeError as error:
+        raise InputError(f"{described['$spec']} no longer takes the arguments in its record: {error}.") from None

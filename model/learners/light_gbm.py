@@ -53,7 +53,7 @@ class LightGBM(Booster):
         params = {"seed": problem.seed, "num_threads": 1, "verbosity": -1, "force_col_wise": True} | params
         params |= {"objective": "none" if is_custom else objective, "metric": "none", "num_class": problem.task.width}
         booster = lightgbm.Booster(params | train.params, train)
-        # Scoring binned rows as each tree is added is several times faster than predicting afterwards.
+        # Test rows are scored as each tree is added, so that the deadline covers their prediction too.
         for rows in (valid, test):
             if rows is not None:
                 booster.add_valid(rows, "scored")
@@ -88,7 +88,8 @@ def _datasets(problem: Problem, binning: dict[str, Any], starts: list[Any] | Non
         matrices = problem.matrices("trees")
         categories = matrices.categories if binning.pop("categorical", False) else []
         params = binning | {"feature_pre_filter": False, "num_threads": 1, "verbosity": -1, "data_random_seed": 1}
-        params["bin_construct_sample_cnt"] = 50_000
+        # Sparse bins save memory that dense columns never needed, and were over half as slow again.
+        params |= {"bin_construct_sample_cnt": 50_000, "is_enable_sparse": False}
         sets: list[Any] = []
         for start in starts or [None] * 3:
             values = matrices.values.pop(0)  # Freed as soon as it is binned.
