@@ -44,7 +44,7 @@ def _within_noise(library: Library, plain: np.ndarray, bagged: np.ndarray) -> np
 
 
 def best_alone(library: Library) -> np.ndarray:
-    return _even_weights(library.own_losses.argmin(keepdims=True), len(library))
+    return _even_weights(np.array([library.own_losses.argmin()]), len(library))
 
 
 def _even_weights(chosen: np.ndarray, count: int) -> np.ndarray:
