@@ -19,7 +19,7 @@ from .groups import GroupStatistics as GroupStatistics
 from .lags import Forecast as Forecast
 from .lags import Lags as Lags
 from .linear_output import LinearOutput as LinearOutput
-from .linear_output import NaiveBayes as NaiveBayes
+from .linear_output import NaiveBayesOutput as NaiveBayesOutput
 from .neighbours import Neighbours as Neighbours
 from .pca import PCA as PCA
 from .raw import LabelEncoding as LabelEncoding

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from medalist.feature.base import Feature
 from medalist.feature.data import Data
-from medalist.feature.linear_output import NaiveBayes
+from medalist.feature.linear_output import NaiveBayesOutput
 from medalist.feature.links import side_table
 from medalist.feature.side_rows import SideRows, find_links, latest_date
 from medalist.feature.survey import Survey
@@ -56,7 +56,7 @@ class Bag(SideRows):
             if top := min(share, int((counts >= 30).sum())):
                 dense.append(bag.replace(top=top))
         # Trees cannot take the rare levels one by one, but they can take what those say together.
-        evidence = [NaiveBayes(bags, smoothing=1.0)] if bags and survey.task.width <= 10 else []
+        evidence = [NaiveBayesOutput(bags, smoothing=1.0)] if bags and survey.task.width <= 10 else []
         return [*bags, *dense, *evidence]
 
 

@@ -88,7 +88,7 @@ class LinearOutput(SupervisedFeature):
         return features
 
 
-class NaiveBayes(SupervisedFeature):
+class NaiveBayesOutput(SupervisedFeature):
     """Out-of-fold log odds of multinomial naive Bayes on sparse blocks, and of a row's most telling terms.
 
     A target that is a number counts as two classes, above and below its mean.
@@ -101,7 +101,7 @@ class NaiveBayes(SupervisedFeature):
 
     @property
     def name(self) -> str:
-        return f"NaiveBayes {block_names(self.blocks)}"
+        return f"NaiveBayesOutput {block_names(self.blocks)}"
 
     def compute(self, known: Data, labels: Labels, wanted: Data) -> pd.DataFrame:  # type: ignore[override]
         whole = known.once("matrix", self._read)

@@ -18,7 +18,7 @@ from medalist.runtime.threads import in_thread
 def remake(trial: Trial, records: Mapping[str, Trial], lab: Lab, find: Callable[[str], Any]) -> Trial:
     """Refit in `lab` what a trial is made of. Ensembles keep their weights."""
     family = _family(trial, records)
-    if strangers := [member.name for member in family if not member.recipe]:
+    if strangers := [member.name for member in family if "$spec" not in member.recipe]:
         raise InputError(f"{', '.join(strangers)} came as predictions alone, and cannot be refitted. Ensemble without.")
     made: dict[str, Trial] = {}
     for level in sorted({member.level for member in family}):
@@ -44,7 +44,7 @@ def _remake_one(trial: Trial, made: Mapping[str, Trial], lab: Lab, find: Callabl
     keys = {key: made[key].key for key in trial.members}
     model = model.replace(
         inputs=[keys[str(key)] for key in model.inputs],
-        boost_from=keys.get(str(model.boost_from)),
+        boost_from=keys.get(str(model.boost_from), model.boost_from),
         pseudo_labels=keys.get(str(model.pseudo_labels)),
     )
     fits = lab.folds.n_splits + (model.test_mode == "refit")

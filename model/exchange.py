@@ -71,7 +71,7 @@ def prediction_tables(store: TrialStore, trial: Trial) -> tuple[pd.DataFrame, pd
         pd.DataFrame(_to_units(v, competition), columns=names) for v in (predictions.valid, predictions.test)
     )
     valid.insert(0, "split", folds.scored_splits, allow_duplicates=True)
-    for table, ids in ((valid, competition.train_ids.take(folds.scored_rows)), (test, competition.test_ids)):
+    for table, ids in ((valid, competition.train_ids.take(folds.scored_rows)), (test, _test_ids(competition))):
         table.insert(0, str(competition.ids.name), ids.to_numpy(), allow_duplicates=True)
     return valid.dropna(), test
 
@@ -93,10 +93,19 @@ def import_tables(store: TrialStore, valid: pd.DataFrame, test: pd.DataFrame, na
         valid = _aligned(valid, _ids(valid, competition), pd.Index(ids), competition.train_ids, "out-of-fold")
     if split_column is not None:
         _check_splits(valid[split_column].to_numpy(), folds.scored_splits, ids)
-    test = _aligned(test, _ids(test, competition), pd.Index(competition.test_ids), competition.test_ids, "test")
+    test_ids = _test_ids(competition)
+    test = _aligned(test, _ids(test, competition), pd.Index(test_ids), test_ids, "test")
     predictions = Predictions(_values(valid, competition, "out-of-fold"), _values(test, competition, "test"))
     key = content_key(name, store.alignment.fingerprint, predictions.valid, predictions.test)
     return store.get(key) or store.add(Trial(key, name, "imported", origin=origin), predictions)
+
+
+def _test_ids(competition: Competition) -> pd.Series:
+    """As the submission spells them, where it names each row: a test file without ids has no others that users know."""
+    layout, (ids, *more) = competition.layout, competition.layout.ids.values() or [pd.Series()]
+    if more or len(ids) != competition.n_test or not ids.is_unique:
+        return competition.test_ids
+    return ids.take(np.argsort(layout.order))
 
 
 def _id_column(table: pd.DataFrame, competition: Competition) -> str:

@@ -110,11 +110,18 @@ def pose(inputs: Mapping[str, Any], job: Job, deadline: float) -> Problem:
         folds,
         (np.empty(0, int), np.empty((0, 0), bool)) if job.split == FULL else folds.stopping_parts(job.split),
         columns_on(model.columns, job.split),
-        inputs["start"].to_numpy() if "start" in inputs else None,
+        _starts(inputs["start"], train, ground.task) if "start" in inputs else None,
         model.seed or 0,
         deadline,
         list(job.round_limits),
     )
+
+
+def _starts(scores: pd.DataFrame, train: Rows, task: Task) -> np.ndarray:
+    """A row with no score of its own starts from the typical one."""
+    if scores.shape[1] != task.width:
+        raise InputError(f"boost_from gives {scores.shape[1]} columns, where this task needs {task.width}.")
+    return scores.fillna(scores.iloc[train.positions].median()).to_numpy(np.float64)
 
 
 def _loss(task: Task, metric: Metric) -> Loss:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from medalist.feature.base import Feature
 from medalist.feature.blocks import write_block
 from medalist.model.fitting import Job
 from medalist.model.layers import pseudo_labels, raw_scores
@@ -26,7 +27,9 @@ def prepare_job(lab: "Lab", model: Model, split: int) -> tuple[dict[str, Stored]
     inputs = {"ground": lab.ground, **{block.key: block for block in blocks}}
     if model.inputs:
         inputs["stacked"] = _layer(lab, model.inputs, split)
-    if model.boost_from:
+    if isinstance(model.boost_from, Feature):
+        inputs["start"] = lab.blocks([model.boost_from], split)[0]
+    elif model.boost_from:
         inputs["start"] = _layer(lab, [model.boost_from], split)
     if model.weights is not None:
         inputs["weights"] = _weights(lab, model.weights)

@@ -101,16 +101,21 @@ class Lab:
         chosen = self.feature_set(model)
         if model.boost_from and not model.learner.can_boost_from:
             raise InputError(f"{model.learner.name} cannot boost from a trial. Use LightGBM, XGBoost or CatBoost.")
-        if (model.inputs or model.boost_from) and self.folds.n_splits == 1:
+        start, features = model.boost_from, list(chosen.features or ())
+        if isinstance(start, Feature):
+            features += [start] * (repr(start) not in map(repr, features))
+        else:
+            start = self._source(start)
+        if (model.inputs or isinstance(start, str)) and self.folds.n_splits == 1:
             raise InputError("With one split, no training row has an out-of-fold prediction. Use Blend, or more folds.")
         teacher = self._source(model.pseudo_labels)
         if teacher and self.trials.named(teacher).kind != "model":
             raise InputError("pseudo_labels needs a plain model: only its splits are blind to their validation labels.")
         return model.replace(
-            features=list(chosen.features or ()),
+            features=features,
             columns=chosen.columns if model.columns is None else model.columns,
             inputs=[self._source(source) for source in model.inputs],
-            boost_from=self._source(model.boost_from),
+            boost_from=start,
             pseudo_labels=teacher,
             seed=self.seed if model.seed is None else model.seed,
             test_mode=model.test_mode or ("refit" if self.refits else "average"),
@@ -211,6 +216,7 @@ class Lab:
             for name, value in given.arguments().items()
             if name not in ("learner", "features", "inputs", "columns") and value != getattr(Model, name)
         }
+        is_just_a_set = isinstance(given.features, str | None) and not isinstance(given.boost_from, Feature)
         return Trial(
             key,
             f"stack-{model.learner.name}" if model.inputs else model.learner.name,
@@ -220,6 +226,6 @@ class Lab:
             members=dict.fromkeys([source.key for source in sources], 0.0),
             level=max((source.level + 1 for source in sources), default=0),
             feature_keys=[self.features.key(feature) for feature in self.feature_set(model).features or ()],
-            feature_set=(given.features or "default") if isinstance(given.features, str | None) else "",
+            feature_set=(given.features or "default") if is_just_a_set else "",
             **notes,
         )

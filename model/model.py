@@ -33,8 +33,8 @@ class Model(Spec):
     target_transform: Literal["log", "boxcox", "yeojohnson"] | None = None
     as_classes: bool = False
     """Classify an ordered target and predict its expected value."""
-    boost_from: "str | Model | None" = None
-    """A trial whose predictions the boosting starts from."""
+    boost_from: "str | Model | Feature | None" = None
+    """What the boosting starts from: a trial's predictions, or a feature that gives a raw score for each target."""
     seeds: int = 1
     """Average this many fits on each split."""
     extra_weight: float = 0.0
@@ -57,7 +57,8 @@ class Model(Spec):
 
     def sources(self) -> list["str | Model"]:
         """The trials that it builds on."""
-        return [source for source in (*self.inputs, self.boost_from, self.pseudo_labels) if source is not None]
+        named = (*self.inputs, self.boost_from, self.pseudo_labels)
+        return [source for source in named if isinstance(source, str | Model)]
 
 
 def as_model(model: Any) -> Model:

@@ -6,11 +6,12 @@ from typing import Any
 from medalist.model.lab import Lab
 from medalist.model.trial import Trial
 from medalist.runtime.errors import InputError
-from medalist.runtime.spec import revive
+from medalist.runtime.keys import is_users
+from medalist.runtime.spec import Spec, revive
 
 
 def mark_outdated(lab: Lab, find: Callable[[str], Any]) -> None:
-    """A trial is outdated if a feature of its has changed, is gone or has left its set, or if a member is outdated."""
+    """A trial is outdated if its learner or a feature has changed, a feature has left its set, or a member is outdated."""
     still_exists: dict[str, bool] = {}
     sets = {
         name: {lab.features.key(feature) for feature in chosen.over(lab.feature_sets["default"]).features or ()}
@@ -21,7 +22,7 @@ def mark_outdated(lab: Lab, find: Callable[[str], Any]) -> None:
         if key not in still_exists:
             try:
                 still_exists[key] = lab.features.key(revive(described, find)) == key
-            except (InputError, TypeError):
+            except InputError:
                 still_exists[key] = False
         return still_exists[key]
 
@@ -35,4 +36,16 @@ def mark_outdated(lab: Lab, find: Callable[[str], Any]) -> None:
     for trial in sorted(lab.trials.all(), key=lambda trial: trial.level):
         members = [lab.trials.get(key) for key in trial.members]
         if not trial.origin:
-            lab.trials.mark(trial, has_changed(trial) or any(not member or member.outdated for member in members))
+            lost_a_member = any(not member or member.outdated for member in members)
+            lab.trials.mark(trial, lost_a_member or has_changed(trial) or _learner_was_edited(lab, trial, find))
+
+
+def _learner_was_edited(lab: Lab, trial: Trial, find: Callable[[str], Any]) -> bool:
+    """A user's learner can leak too. One that has merely left the settings is not known to have changed."""
+    kind = Spec.registry.get(trial.recipe.get("learner", {}).get("$spec"))
+    if kind is None or not is_users(kind.__module__):
+        return False
+    try:
+        return lab.cut_key(lab.key(revive(trial.recipe, find)), trial.cut_at) != trial.key
+    except InputError:
+        return True

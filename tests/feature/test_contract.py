@@ -96,7 +96,7 @@ def written_examples():
         f.JoinText("query", then="title"),
         f.Lags(["colour", "shop"], "day", seasons=[7, 14], statistics=["mean", "std"]),
         f.LinearOutput(terms),
-        f.NaiveBayes(terms),
+        f.NaiveBayesOutput(terms),
         f.Neighbours(["x", "amount"], scale=False, adjust_for=["amount"]),
         f.OneHot(["shop", "colour"], degree=2),
         f.PCA(),

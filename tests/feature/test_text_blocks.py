@@ -95,11 +95,11 @@ def test_naive_bayes_is_scikit_learns_without_the_prior():
     competition = texts(labels, task=Task("multiclass", ("y",), ("a", "b", "c")))
     matrix = output(UNIGRAMS, competition)
     expected = MultinomialNB(alpha=0.1, fit_prior=False).fit(matrix[:100], labels).predict_log_proba(matrix[100:])
-    ours = output(f.NaiveBayes(UNIGRAMS), competition).iloc[:, ::3]
+    ours = output(f.NaiveBayesOutput(UNIGRAMS), competition).iloc[:, ::3]
     np.testing.assert_allclose(ours, expected - expected.mean(axis=1, keepdims=True), atol=1e-4)
 
 
-@pytest.mark.parametrize("kind", [f.LinearOutput, f.NaiveBayes])
+@pytest.mark.parametrize("kind", [f.LinearOutput, f.NaiveBayesOutput])
 def test_pitfall_10_an_absent_class_keeps_its_columns(kind):
     block = output(kind(UNIGRAMS), texts(np.arange(100) % 2, task=Task("multiclass", ("y",), ("a", "b", "c"))))
     assert any(name.endswith(" c") for name in block)

@@ -151,7 +151,7 @@ def test_roles_follow_from_values(text):
     competition = toy(shop(), text=list(text))
     assert sides(suggested(f.WordOverlap, competition)) == [("c", "b"), ("c", "a"), ("c", "b + a")]
     assert sides(suggested(f.QueryConsensus, competition)) == [("c", "b")]
-    assert {source(feature.blocks.column) for feature in suggested(f.NaiveBayes, competition)} == {"d"}
+    assert {source(feature.blocks.column) for feature in suggested(f.NaiveBayesOutput, competition)} == {"d"}
 
 
 def test_two_texts_that_do_not_repeat_are_a_pair_but_no_search():
