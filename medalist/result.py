@@ -30,6 +30,7 @@ class Result:
         trials = {trial.key: trial for trial in self.report.trials}
         usable = self.leaderboard[self.leaderboard["status"] == "finished"]
         single = usable[usable["level"] == 0].head(1)
+        offered = sum(t.status == "finished" and t.kind != "ensemble" and not t.outdated for t in trials.values())
         shares: Counter[str] = Counter()
         for key, weight in self.final.members.items():
             shares[trials[key].learner] += weight  # type: ignore[assignment]
@@ -37,7 +38,7 @@ class Result:
         lines = {
             "Estimate": f"{self.metric} {self.cv:.5f} ± {self.cv_error:.5f} on unseen rows",
             "Best single": "".join(f"{row.trial}, {row.score:.5f}" for row in single.itertuples()),
-            "Ensemble": f"{self.final.name}, {len(self.final.members)} of {len(usable) - 1} trials: {mix}",
+            "Ensemble": f"{self.final.name}, {len(self.final.members)} of {offered} trials: {mix}",
             "Submission": f"{self.output / 'submission.csv'}, kept as {self.name}",
             "Report": str(self.output / "report.html"),
             "Next": self._advice(),

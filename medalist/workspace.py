@@ -115,7 +115,7 @@ class Workspace:
         mark_outdated(lab, self.find)
         store = lab.trials
         for count, what in [
-            (sum(trial.outdated for trial in store.all()), "are outdated, since their features changed"),
+            (sum(trial.outdated for trial in store.all()), "are outdated, since their code or data changed"),
             (len(store.foreign), "belong to other data or folds"),
             (len(store.damaged), "have damaged files"),
         ]:

@@ -102,10 +102,10 @@ def import_tables(store: TrialStore, valid: pd.DataFrame, test: pd.DataFrame, na
 
 def _test_ids(competition: Competition) -> pd.Series:
     """As the submission spells them, where it names each row: a test file without ids has no others that users know."""
-    layout, (ids, *more) = competition.layout, competition.layout.ids.values() or [pd.Series()]
-    if more or len(ids) != competition.n_test or not ids.is_unique:
+    spelt = list(competition.layout.ids.values())
+    if len(spelt) != 1 or len(spelt[0]) != competition.n_test or not spelt[0].is_unique:
         return competition.test_ids
-    return ids.take(np.argsort(layout.order))
+    return spelt[0].take(np.argsort(competition.layout.order))
 
 
 def _id_column(table: pd.DataFrame, competition: Competition) -> str:

@@ -155,7 +155,7 @@ class TrialStore:
         if trial.status in ("finished", "partial"):
             path = self.folder / f"{trial.key}.npz"
             read = partial(self.read_predictions, path)
-            trial.load = partial(remember, (path, trial.finished_at, self.alignment.key), read, _bytes)
+            trial.load = partial(remember, (path.absolute(), trial.finished_at, self.alignment.key), read, _bytes)
         self._trials[trial.key] = trial
 
 

@@ -86,6 +86,21 @@ def test_pitfall_26_a_leak_once_fixed_leaves_the_ensemble_and_clean_frees_it_as_
     assert len(fresh.records()) == 3 and not leaky & fresh.records().keys()
 
 
+def test_pitfall_26_a_users_edited_learner_outdates_its_trials(fresh):
+    config = """
+        class Peeks(Learner):
+            def fit_predict(self, problem):
+                return Fitted(problem.valid.labels * {share}, np.zeros((len(problem.test), 1)))
+        settings.models = [Peeks(depths=(1, 2)), Linear()]
+    """
+    fresh.configure(config.format(share=1))
+    fresh.says("model")
+    assert "outdated" not in fresh.says("leaderboard")
+    fresh.configure(config.format(share=0))
+    assert "1 stored trials are outdated" in fresh.says("ensemble")
+    assert fresh.summary()["cv"] > 0.25 and fresh.error() < 0.45
+
+
 def test_clean_deletes_trials_and_folds_only_when_asked(ran):
     before = contents(ran.output)
     ran.says("clean")
