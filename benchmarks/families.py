@@ -13,7 +13,7 @@ from pathlib import Path
 import pandas as pd
 from measure import markdown
 
-from medalist import LightGBM, Linear, Model, Settings
+from medalist import FeatureSet, LightGBM, Linear, Model, Settings
 from medalist.runtime.clock import Clock
 from medalist.workspace import open_workspace
 
@@ -39,8 +39,9 @@ def rises(folder: Path, output: str) -> dict[str, float]:
         found = {}
         for name in sorted({feature.name for feature in features} - {"Numbers", "LabelEncoding"}):
             own, others = ([f for f in features if (f.name == name) == side] for side in (True, False))
-            learner = trees if lab.size(Model(trees, own)).columns else Linear(alpha=1.0)
-            found[name] = error(Model(learner, others)) / error(Model(learner, features)) - 1
+            learner = trees if "trees" in own[0].forms and lab.size(Model(trees, own)).columns else Linear(alpha=1.0)
+            without, every = (FeatureSet(some).for_form(learner.form).features for some in (others, features))
+            found[name] = error(Model(learner, without)) / error(Model(learner, every)) - 1
         return found
 
 

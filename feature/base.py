@@ -20,7 +20,7 @@ class Feature(Spec):
     default: ClassVar[bool] = True
     """Whether a run with no `features` setting uses it."""
     forms: ClassVar[tuple[str, ...]] = ("trees", "scaled", "sparse")
-    """The matrix forms that take it."""
+    """The matrix forms that take it from a feature set. A model that lists it outright always gets it."""
     needs: ClassVar[Sequence["Feature"]] = ()
     """Features to read through `data[...]`, besides any given as arguments."""
 

@@ -32,7 +32,6 @@ class Part:
     name: str
     key: str
     block: Block
-    forms: Sequence[str] = ("trees", "scaled", "sparse")
     keeps_shape: bool = False
     """Scale it linearly and no more: other trials' predictions must not be squashed."""
 
@@ -49,7 +48,7 @@ class Matrices:
 
 def assemble(parts: Sequence[Part], form: Form, rows: Sequence[np.ndarray], columns: Sequence[str] | None) -> Matrices:
     """`columns` keeps only the output columns, and the whole features, of those names."""
-    taken = [part for part in parts if form in part.forms and (form == "sparse" or not sparse.issparse(part.block))]
+    taken = [part for part in parts if form == "sparse" or not sparse.issparse(part.block)]
     chosen = [_choose(part, columns) for part in taken]
     chosen = [part for part in chosen if part.block.shape[1]]
     if not chosen:
@@ -62,7 +61,7 @@ def _choose(part: Part, columns: Sequence[str] | None) -> Part:
         return part
     block = part.block
     kept = block.loc[:, block.columns.isin(columns)] if isinstance(block, pd.DataFrame) else pd.DataFrame()
-    return Part(part.name, f"{part.key} {list(kept.columns)}", kept, part.forms)
+    return Part(part.name, f"{part.key} {list(kept.columns)}", kept)
 
 
 def _is_category(column: pd.Series) -> bool:

@@ -28,6 +28,9 @@ class FeatureSet(Spec):
     def over(self, default: "FeatureSet") -> "FeatureSet":
         return self if self.features is not None else FeatureSet(default.features, self.columns)
 
+    def for_form(self, form: str) -> "FeatureSet":
+        return FeatureSet([feature for feature in self.features or () if form in feature.forms], self.columns)
+
 
 def as_feature(feature: Any) -> Feature:
     feature = feature() if isinstance(feature, type) and issubclass(feature, Feature) else feature

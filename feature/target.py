@@ -31,6 +31,9 @@ class TargetEncoding(SupervisedFeature):
     level gets 0. The other statistics (std, median, min, max, or a quantile such as 0.9) are blank for a new level.
     """
 
+    # Beside a key's one-hot columns, a linear model could work each training row's own label out of its encoding.
+    forms = ("trees", "scaled")
+
     keys: Keys
     degree: int = 1
     limit: int | None = None

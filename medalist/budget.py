@@ -14,6 +14,13 @@ from medalist.model.trial import Trial
 OVERRUN = 1.3
 """A trial may exceed its allowance by this factor before it is cut short."""
 
+FULL_WORTH_RATE = 0.12
+
+
+def _worth(model: Model) -> float:
+    """The part of its allowance that a version deserves: below some rate, another family is worth more."""
+    return min(1.0, model.learner.rate / FULL_WORTH_RATE) if isinstance(model.learner, Booster) else 1.0
+
 
 class Budget:
     """All amounts are worker seconds, summed over a trial's splits."""
@@ -43,7 +50,8 @@ class Budget:
     def affordable(self, model: Model, allowance: float, must_run: bool = False) -> Model | None:
         """Its most thorough version within the allowance."""
         versions = [model.replace(learner=learner) for learner in model.learner.efforts(self.lab.size(model))]
-        return next((v for v in versions if self.cost(v) <= allowance), versions[-1] if must_run else None)
+        fitting = (version for version in versions if self.cost(version) <= allowance * _worth(version))
+        return next(fitting, versions[-1] if must_run else None)
 
     def bounds(self, model: Model, allowance: float) -> Bounds:
         slots = self.lab.executor.slots

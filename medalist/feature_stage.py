@@ -84,8 +84,9 @@ def try_feature(workspace: Workspace, wanted: Any) -> pd.DataFrame:
     else:
         tried = [as_feature(wanted)]
     others = [feature for feature in default if repr(feature) not in map(repr, tried)]
-    reaches_trees = lab.size(Model(LightGBM(), tried)).columns > 0
+    reaches_trees = lab.size(Model(LightGBM(), FeatureSet(tried).for_form("trees").features)).columns > 0
     learner = LightGBM(learning_rate=0.1, rounds=300, colsample_bytree=0.7) if reaches_trees else Linear()
+    others = list(FeatureSet(others).for_form(learner.form).features or ())
     return _compare(workspace, Model(learner, others), Model(learner, [*others, *tried]), tried[0].name)
 
 

@@ -2,7 +2,12 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from medalist.competition.transforms import is_long_tailed
+from medalist.feature.lags import Forecast
+from medalist.feature.raw import LabelEncoding, Numbers
+from medalist.feature.survey import Survey
 from medalist.model.lab import Lab
 from medalist.model.learners.cat_boost import CatBoost
 from medalist.model.learners.forests import ExtraTrees, RandomForest
@@ -16,7 +21,6 @@ from medalist.model.model import Model
 
 @dataclass(frozen=True)
 class Entry:
-    name: str
     model: Model
     """At its most thorough; under a time limit the schedule picks from its learner's `efforts`."""
     share: float
@@ -24,26 +28,64 @@ class Entry:
 
 
 def portfolio(lab: Lab) -> list[Entry]:
-    size = lab.size(Model(Linear()))
-    small = size.rows < 3000
-    rate = 0.02 if size.rows < 30_000 else 0.03
-    leaves = 8 if small else 31 if size.rows < 30_000 else 63
-    trees = LightGBM(learning_rate=rate, num_leaves=leaves, min_child_samples=10 if small else 30)
+    competition, task = lab.competition, lab.competition.task
+    size, has_sparse = lab.size(Model(LightGBM())), lab.size(Model(Linear())).sparse_entries > 0
+    # Rare positives carry less signal than their rows suggest, and bear only small trees.
+    signal = size.rows * (
+        2 * np.minimum(competition.labels.mean(0), 1 - competition.labels.mean(0)).mean()
+        if task.kind == "binary"
+        else 1
+    )
+    leaves = 8 if signal < 3000 else 16 if signal < 8000 else 31 if signal < 100_000 else 90
+    share_of_columns = 0.4 if size.columns < 60 else 0.25
+    trees = LightGBM(
+        learning_rate=0.02,
+        num_leaves=leaves,
+        min_child_samples=10 if size.rows < 2000 else 30,
+        colsample_bytree=share_of_columns,
+    )
+    random_splits = trees.replace(
+        extra_trees=True, num_leaves=2 * leaves, colsample_bytree=1.5 * share_of_columns, max_bin=63
+    )
+    depthwise = XGBoost(
+        learning_rate=0.02,
+        max_depth=int(np.log2(leaves)) + 1 + (task.kind == "multiclass"),
+        colsample_bytree=1.5 * share_of_columns,
+    )
+    net = NeuralNet(hidden=(512, 256) if task.kind == "multiclass" else (256, 128), bins=8 if size.columns < 60 else 0)
+    # With many classes the rate must be high, which level-wise trees bear better.
+    first, second = (depthwise, trees) if task.width > 3 and task.kind == "multiclass" else (trees, depthwise)
+    raw = [f.name for f in lab.feature_sets["default"].features or () if isinstance(f, Numbers | LabelEncoding)]
+    is_ordered = task.kind == "ordinal"
+    is_long = task.kind == "regression" and is_long_tailed(competition.metric.to_working(competition.labels))
     entries = [
-        Entry("lightgbm", Model(trees), 0.45),
-        Entry("linear", Model(Linear(), "plain" if size.sparse_entries else None), 0.25),
-        Entry("net", Model(NeuralNet(bins=8 if size.columns < 60 else 0)), 0.6),
-        Entry("catboost", Model(CatBoost(learning_rate=0.03)), 0.5),
-        Entry("extra trees", Model(ExtraTrees()), 0.4),
-        Entry("svm", Model(SVM()), 0.4),
-        Entry(
-            "random splits", Model(trees.replace(extra_trees=True, num_leaves=2 * leaves, colsample_bytree=0.6)), 0.5
-        ),
-        Entry("xgboost", Model(XGBoost(learning_rate=rate, max_depth=4 if small else 6)), 0.5),
-        Entry("knn", Model(KNN()), 0.1),
-        Entry("random forest", Model(RandomForest()), 0.15),
+        *_forecast_entries(lab, trees, random_splits),
+        Entry(Model(first), 0.55),
+        Entry(Model(Linear(form="scaled")), 0.12),
+        Entry(Model(Linear()), 0.3) if has_sparse else None,
+        Entry(Model(SVM(gamma=0.25, C=2.0)), 0.15),
+        Entry(Model(net, as_classes=is_ordered), 0.8),
+        Entry(Model(random_splits), 0.6),
+        Entry(Model(CatBoost(learning_rate=0.03, depth=4 if signal < 3000 else 6)), 0.6),
+        Entry(Model(ExtraTrees()), 0.4),
+        Entry(Model(trees, target_transform="log"), 0.5) if is_long else None,
+        Entry(Model(trees.replace(num_leaves=max(6, leaves // 2)), as_classes=True), 0.7) if is_ordered else None,
+        Entry(Model(second), 0.6),
+        Entry(Model(trees, columns=raw), 0.3) if raw and not has_sparse else None,
+        Entry(Model(net.replace(bins=0 if net.params["bins"] else 4)), 0.4),
+        Entry(Model(SVM(gamma=0.8)), 0.25),
+        Entry(Model(KNN()), 0.05),
+        Entry(Model(RandomForest()), 0.1),
     ]
-    competition = lab.competition
-    if competition.task.kind == "regression" and is_long_tailed(competition.metric.to_working(competition.labels)):
-        entries.insert(4, Entry("log target", Model(trees, target_transform="log"), 0.4))
-    return entries
+    return [entry for entry in entries if entry]
+
+
+def _forecast_entries(lab: Lab, *learners: LightGBM) -> list[Entry]:
+    """Trees cannot follow thousands of series' levels, but they can correct a forecast that does."""
+    if lab.competition.task.kind != "regression":
+        return []
+    return [
+        Entry(Model(learner.replace(num_leaves=63, min_child_samples=100, learning_rate=0.03), boost_from=start), 0.5)
+        for start in Forecast.suggest(Survey.of(lab.competition, lab.folds))
+        for learner in learners
+    ]

@@ -136,7 +136,7 @@ class Race:
         lab = self.lab
         if lab.folds.n_splits < 3 or lab.refits or lab.competition.n_train < 3000:
             return 0.0
-        return STACKING_SHARE * self.budget.whole if self.budget.whole > 150 else 0.0
+        return STACKING_SHARE * self.budget.whole if self.budget.whole > 30 else 0.0
 
     def _stack(self) -> Iterator[Future[Trial]]:
         wait(self.lab.running(), self.lab.clock.timeout())

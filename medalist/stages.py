@@ -79,6 +79,7 @@ def submit(workspace: Workspace, ensemble: Ensemble, exploration: Exploration | 
     """Build the ensemble, and write the submission, the summary and the report."""
     lab, competition, output = workspace.lab, workspace.competition, workspace.output
     workspace.progress.begin("ensemble")
+    workspace.progress.event(f"Combining {len(lab.trials.usable())} trials")
     members = [trial for trial in lab.trials.usable() if trial.kind != "ensemble"]
     final = ensemble.build(lab, [trial for trial in members if trial.learner != BASELINE] or members)
     lab.trials.mark(final, outdated=False)

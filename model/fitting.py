@@ -47,8 +47,8 @@ class Job:
     model: Model
     metric: Metric
     split: int
-    parts: Sequence[tuple[str, str, Sequence[str]]]
-    """The name, key and forms of each feature."""
+    parts: Sequence[tuple[str, str]]
+    """The name and key of each feature."""
     stacked_key: str = ""
     pseudo_labels: np.ndarray | None = None
     seconds: float = math.inf
@@ -82,7 +82,7 @@ def fit_split(inputs: Mapping[str, Any], job: Job) -> Outcome:
 
 def pose(inputs: Mapping[str, Any], job: Job, deadline: float) -> Problem:
     ground, model, folds = inputs["ground"], job.model, inputs["ground"].folds
-    parts = [Part(name, key, inputs[key], forms) for name, key, forms in job.parts]
+    parts = [Part(name, key, inputs[key]) for name, key in job.parts]
     if "stacked" in inputs:
         parts.append(Part("inputs", job.stacked_key, inputs["stacked"], keeps_shape=True))
     train, valid = ground.train.take(folds.train(job.split)), ground.train.take(folds.valid(job.split))

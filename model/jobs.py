@@ -38,7 +38,7 @@ def prepare_job(lab: "Lab", model: Model, split: int) -> tuple[dict[str, Stored]
         model.replace(features=(), weights=None),
         lab.competition.metric,
         split,
-        [(feature.name, block.key, feature.forms) for feature, block in zip(features, blocks, strict=True)],
+        [(feature.name, block.key) for feature, block in zip(features, blocks, strict=True)],
         inputs["stacked"].key if model.inputs else "",
         pseudo_labels(teacher, lab.competition, split) if teacher else None,
     )

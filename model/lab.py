@@ -140,7 +140,8 @@ class Lab:
             return FeatureSet(model.features)
         if (name := model.features or "default") not in self.feature_sets:
             raise unknown("feature set", name, self.feature_sets)
-        return self.feature_sets[name].over(self.feature_sets["default"])
+        chosen = self.feature_sets[name].over(self.feature_sets["default"])
+        return chosen.for_form(model.learner.form)
 
     def key(self, resolved: Model) -> str:
         """Covers the model, its features' keys, the labels, the folds and the training loss."""
@@ -164,10 +165,9 @@ class Lab:
         for feature, block in zip(features, self.blocks(features, 0), strict=True):
             names, per_row = self._shape(block)
             known |= {feature.name, *(names or ())}
-            if model.learner.form in feature.forms:
-                is_whole = wanted is None or feature.name in wanted
-                columns += len(names or ()) if is_whole else len(set(names or ()) & set(wanted or ()))
-                entries += per_row * is_whole
+            is_whole = wanted is None or feature.name in wanted
+            columns += len(names or ()) if is_whole else len(set(names or ()) & set(wanted or ()))
+            entries += per_row * is_whole
         if missing := [
             name
             for name in wanted or ()

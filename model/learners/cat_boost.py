@@ -37,7 +37,7 @@ class CatBoost(Booster):
         depth, columns = self.params["depth"], size.columns * self.params["rsm"]
         seconds = 2e-4 + depth * size.rows * (2.5e-10 * columns + 8e-9) + 6e-7 * 2**depth * columns
         # Its symmetric trees take more rounds than the other libraries' do.
-        return 1.8 * seconds * (4 if self.params.get("categorical") else 1)
+        return 4 * seconds * (4 if self.params.get("categorical") else 1)
 
     def fit_predict(self, problem: Problem) -> Fitted:
         import catboost

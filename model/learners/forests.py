@@ -26,7 +26,7 @@ class RandomForest(Learner):
     }
     takes_several_targets: ClassVar[bool] = True
     obeys_deadline: ClassVar[bool] = True
-    seconds_per_visit: ClassVar[float] = 1.6e-8
+    seconds_per_visit: ClassVar[float] = 2.5e-8
 
     def cost(self, size: Size) -> float:
         share = self.params["max_features"] if isinstance(self.params["max_features"], float) else 0.2
@@ -63,7 +63,7 @@ class RandomForest(Learner):
 
 class ExtraTrees(RandomForest):
     defaults: ClassVar[Mapping[str, Any]] = {"n_estimators": 300, "max_features": 0.3, "min_samples_leaf": 3}
-    seconds_per_visit: ClassVar[float] = 3e-9
+    seconds_per_visit: ClassVar[float] = 6e-9
 
     def forest(self, **params: Any) -> Any:
         from sklearn.ensemble import ExtraTreesRegressor

@@ -40,7 +40,7 @@ class LightGBM(Booster):
     def round_cost(self, size: Size) -> float:
         leaves = min(self.params["num_leaves"], 2 + size.rows / self.params["min_child_samples"] / 2)
         columns, depth = size.columns * self.params["colsample_bytree"], np.log2(leaves)
-        return depth * (size.rows * (1.5e-10 * columns + 4e-9) + size.predicted_rows * 3e-9) + 6e-7 * leaves * columns
+        return depth * (size.rows * (4.5e-10 * columns + 9e-9) + size.predicted_rows * 9e-9) + 1e-6 * leaves * columns
 
     def fit_predict(self, problem: Problem) -> Fitted:
         import lightgbm

@@ -25,7 +25,7 @@ def fit_penalised(
         model = LogisticRegression(**{"solver": "newton-cg", "tol": 2e-4, "max_iter": 30, "warm_start": True} | params)
     else:
         model = Ridge(**({"solver": "sparse_cg", "tol": 2e-3} if is_sparse else {}) | params)
-    strongest = (3.0 if is_sparse else 300.0) * (1 if classifies else 10)
+    strongest = (9.0 if is_sparse else 300.0) * (1 if classifies else 10)
     path = [strongest / 3**step for step in range(9)] if alpha is None else [alpha]
     stopper = Stopper(problem, len(path), patience=lambda best: 1, usual_round=3)
     for step in stopper.stages():
@@ -40,7 +40,10 @@ def fit_penalised(
 
 
 class Linear(Learner):
-    """Ridge for values and logistic regression for classes. `alpha` is the penalty; unset, it is found."""
+    """Ridge for values and logistic regression for classes. `alpha` is the penalty; unset, it is found.
+
+    With `form="scaled"` it learns from the dense outputs, label encodings included, rather than the sparse ones.
+    """
 
     form: ClassVar = "sparse"
     space: ClassVar[Mapping[str, Dimension]] = {"alpha": Uniform(0.01, 3000, log=True)}
@@ -50,8 +53,9 @@ class Linear(Learner):
         return 0.05 + size.rows * size.outputs**0.7 * (1.5e-7 * size.columns + 3e-7 * size.sparse_entries)
 
     def fit_predict(self, problem: Problem) -> Fitted:
-        matrices = problem.matrices(self.form)
-        return fit_penalised(problem, matrices.values, matrices.names, **self.params)
+        params = self.params
+        matrices = problem.matrices(params.pop("form", self.form))
+        return fit_penalised(problem, matrices.values, matrices.names, **params)
 
 
 class NaiveBayes(Learner):

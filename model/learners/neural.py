@@ -22,8 +22,8 @@ class NeuralNet(Learner):
         "hidden": (256, 128),
         "dropout": 0.2,
         "input_dropout": 0.05,
-        "learning_rate": 2e-3,
-        "weight_decay": 0.1,
+        "learning_rate": 3e-3,
+        "weight_decay": 0.2,
         "bins": 0,
         "epochs": 300,
     }
@@ -41,7 +41,7 @@ class NeuralNet(Learner):
 
     def cost(self, size: Size) -> float:
         widths = [size.columns * (1 + self.params["bins"] / 2), *self.params["hidden"], size.outputs]
-        per_row = 1.2e-10 * sum(a * b for a, b in pairwise(widths)) + 4e-9 * sum(widths)
+        per_row = 8e-11 * sum(a * b for a, b in pairwise(widths)) + 3e-9 * sum(widths)
         return 0.05 + per_row * min(self.params["epochs"] * size.rows, 20 * size.rows + 30_000, 3e6)
 
     def memory(self, size: Size) -> float:
@@ -54,7 +54,7 @@ class NeuralNet(Learner):
     def fit_predict(self, problem: Problem) -> Fitted:
         params, rows = self.params, problem.train
         train, valid, test = _with_ramps(problem.matrices(self.form).values, params.pop("bins"))
-        params.setdefault("batch_size", int(np.clip(len(train) // 24, 16, 256)))
+        params.setdefault("batch_size", int(np.clip(len(train) // 32, 32, 512)))
         stopper = Stopper(problem, params.pop("epochs"), patience=lambda best: 3 + 0.25 * best, usual_round=20)
         network = Network(train.shape[1], problem.task.width, problem.loss, seed=problem.seed, **params)
         targets = problem.task.ideal(rows.labels).astype(np.float32)

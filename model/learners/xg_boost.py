@@ -37,7 +37,7 @@ class XGBoost(Booster):
     def round_cost(self, size: Size) -> float:
         depth = self.params["max_depth"] or 8
         nodes = min(2**depth, size.rows / 20)
-        by_row = size.rows * (2.5e-10 * size.columns + 5e-9) + size.predicted_rows * 2e-9
+        by_row = size.rows * (2.5e-10 * size.columns + 5e-9) + size.predicted_rows * 4e-9
         return 1e-4 + depth * by_row + 3e-7 * nodes * size.columns
 
     def fit_predict(self, problem: Problem) -> Fitted:
