@@ -41,6 +41,8 @@ def _remake_one(trial: Trial, made: Mapping[str, Trial], lab: Lab, find: Callabl
         test = combination.combine((m.test for m in members), weights, lab.competition, lab.competition.test_rows)
         return lab.trials.add(Trial(trial.key, trial.learner, "ensemble"), Predictions(valid, test))
     model: Model = revive(trial.recipe, find)
+    if isinstance(model.columns, Mapping) and trial.fingerprint["folds"] != lab.trials.alignment.fingerprint["folds"]:
+        raise InputError(f"{trial.name} has columns chosen with these folds' labels, which other folds would flatter.")
     keys = {key: made[key].key for key in trial.members}
     model = model.replace(
         inputs=[keys[str(key)] for key in model.inputs],

@@ -11,7 +11,7 @@ from medalist.runtime.spec import Spec, revive
 
 
 def mark_outdated(lab: Lab, find: Callable[[str], Any]) -> None:
-    """A trial is outdated if its learner or a feature has changed, a feature has left its set, or a member is outdated."""
+    """A trial is outdated if its learner or a feature has changed or left its set, or if a member is outdated."""
     still_exists: dict[str, bool] = {}
     sets = {
         name: {lab.features.key(feature) for feature in chosen.over(lab.feature_sets["default"]).features or ()}
@@ -26,18 +26,24 @@ def mark_outdated(lab: Lab, find: Callable[[str], Any]) -> None:
                 still_exists[key] = False
         return still_exists[key]
 
+    def vanished(trial: Trial) -> set[str]:
+        described = trial.recipe.get("features") or []
+        return {key for key, feature in zip(trial.feature_keys, described, strict=False) if not exists(key, feature)}
+
     def has_changed(trial: Trial) -> bool:
         if trial.feature_set in sets:
             return not sets[trial.feature_set].issuperset(trial.feature_keys)
-        described = trial.recipe.get("features") or []
-        return not all(exists(key, feature) for key, feature in zip(trial.feature_keys, described, strict=False))
+        return bool(vanished(trial))
 
-    # A teammate's features cannot be checked from here, and members lie on lower levels than what they serve.
-    for trial in sorted(lab.trials.all(), key=lambda trial: trial.level):
-        members = [lab.trials.get(key) for key in trial.members]
-        if not trial.origin:
-            lost_a_member = any(not member or member.outdated for member in members)
-            lab.trials.mark(trial, lost_a_member or has_changed(trial) or _learner_was_edited(lab, trial, find))
+    changed = {trial for trial in lab.trials.all() if not trial.origin and has_changed(trial)}
+    retired = set().union(*map(vanished, changed))
+    for trial in sorted(lab.trials.all(), key=lambda trial: trial.level):  # Members lie below what they serve.
+        lost_a_member = any(not member or member.outdated for member in map(lab.trials.get, trial.members))
+        if trial.origin:
+            # Of a teammate's features, only those that were once ours too can be checked. The record keeps their word.
+            trial.outdated |= lost_a_member or not retired.isdisjoint(map(str, trial.feature_keys))
+        else:
+            lab.trials.mark(trial, lost_a_member or trial in changed or _learner_was_edited(lab, trial, find))
 
 
 def _learner_was_edited(lab: Lab, trial: Trial, find: Callable[[str], Any]) -> bool:

@@ -5,10 +5,16 @@ import os
 import socket
 import subprocess
 import sys
+import time
 from contextlib import ExitStack, contextmanager
 
+import numpy as np
 import pytest
 from support import PATIENCE, Folder, contents, project, refusal, wait_until
+
+from medalist.runtime.cluster import ClusterExecutor
+from medalist.runtime.executor import WorkerLost
+from medalist.runtime.scratch import stash
 
 distributed = pytest.importorskip("distributed")
 
@@ -97,6 +103,17 @@ def test_a_cluster_gives_the_local_predictions_although_a_worker_is_killed(clust
     result = project(tmp_path / "api", cluster=client).run()
     assert result.cv == pytest.approx(first_run[0].summary()["cv"])
     assert client.submit(sum, [1, 2]).result() == 3, "the user's client stays open"
+
+
+def test_inputs_travel_once_a_worker_and_an_overdue_task_is_abandoned(cluster, tmp_path):
+    inputs = {"values": stash(tmp_path, "values", np.arange(10_000))}
+    with ClusterExecutor(cluster[0]) as executor:
+        sums = [executor.submit(lambda got, n: got["values"][:n].sum(), inputs, n) for n in range(20)]
+        assert [task.result(PATIENCE) for task in sums] == [n * (n - 1) // 2 for n in range(20)]
+        assert executor.bytes_sent / inputs["values"].path.stat().st_size in (1, 2)
+        with pytest.raises(WorkerLost, match="still running"):
+            executor.submit(lambda _: time.sleep(3000), {}, timeout=0.5).result(PATIENCE)
+        assert executor.submit(lambda _: "free", {}).result(PATIENCE) == "free"
 
 
 def test_a_closed_port_gives_a_clear_error(fresh):

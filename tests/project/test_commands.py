@@ -229,6 +229,9 @@ def test_feature_select_drops_a_copy_and_names_a_set_for_models(ran):
         assert "b" in columns and len({"a", "Copy"} & set(columns)) == 1
     ran.says("model")
     assert [r["status"] for r in ran.records().values() if r["feature_set"] == "few"] == ["finished"]
+    ran.says("split", "--output", "other", "--seed", 1)
+    (key,) = (key for key, record in ran.records().items() if record["feature_set"] == "few")
+    assert "would flatter" in refusal(ran.call("rescore", key, "--on", "other/folds.csv"))
     (ran.output / "feature_sets/few.json").write_text('{"fol')
     assert "few.json is damaged" in refusal(ran.call("model"))
 

@@ -12,19 +12,18 @@ from support import PATIENCE, Folder, contents, refusal, wait_until
 
 KILLS = 20
 KILLABLE = """
-    import sys
+    import itertools, sys
     settings.extra_features = [TargetEncoding(["colour"])]
     settings.models = [Linear(), TPE(LightGBM(rounds=10, learning_rate=0.3), trials=9, warm_up=2)]
     settings.trials = 7
 
-    steps = []
+    steps = itertools.count(1)
     def watch(event, arguments):
         # Each file is begun by making its folder, and ended by a rename.
         if event in ("os.mkdir", "os.rename") and "output" in Path(arguments[0]).parts:
-            steps.append(event)
-            Path("steps").write_text(str(len(steps)))
-            if len(steps) == int(os.environ["KILL_AT"]):
+            if (step := next(steps)) == int(os.environ["KILL_AT"]):
                 os.kill(os.getpid(), 9)
+            Path("steps").write_text(str(step))
     if "KILL_AT" in os.environ:
         sys.addaudithook(watch)
 """

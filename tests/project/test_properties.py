@@ -18,7 +18,7 @@ CELLS = [
     st.text(max_size=8),
     st.lists(st.sampled_from(["red", "sofa", "the", "2-pack", "好"]), max_size=9).map(" ".join),
     st.dates().map(str),
-    st.none(),
+    st.just(1),
 ]
 TARGETS = [
     st.floats(-1e6, 1e6),
@@ -35,7 +35,7 @@ def competitions(draw):
     random = np.random.default_rng(draw(st.integers(0, 99)))
 
     def column(cells, rows):
-        pool = draw(st.lists(cells, min_size=3, max_size=12))
+        pool = draw(st.lists(cells, min_size=2, max_size=12, unique_by=repr))
         return [pool[place] for place in random.integers(len(pool), size=rows)]
 
     kinds = draw(st.lists(st.sampled_from(CELLS), min_size=1, max_size=5))

@@ -41,6 +41,23 @@ def test_two_teammates_with_one_fold_file_merge_into_a_better_ensemble(tmp_path)
     assert contents(bob.path) == theirs
 
 
+def test_pitfall_26_fixing_a_shared_feature_outdates_the_teammates_trials_too(tmp_path):
+    config = """
+        class Shared(Feature):
+            def compute(self, data):
+                return data["a"] * {}
+        settings.extra_features, settings.models = [Shared()], [Linear()]
+    """
+    ann, bob = (Folder.make(tmp_path / name, config.format(2)) for name in ("ann", "bob"))
+    ann.says("model")
+    bob.says("model", "--seed", 1, "--folds", ann.output / "folds.csv")
+    ann.says("merge", bob.output)
+    ann.configure(config.format(3))
+    assert "2 stored trials are outdated" in ann.says("feature")
+    ann.configure(config.format(2))
+    assert "outdated" not in ann.says("feature")
+
+
 def test_merging_into_an_empty_folder_adopts_the_folds(fresh, first_run):
     fresh.says("merge", first_run[0].output, "--seed", 5)
     fresh.says("ensemble")
