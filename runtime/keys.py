@@ -167,7 +167,7 @@ class _Digest:
         elif id(value) not in self.entered:
             self.entered[id(value)] = value
             try:
-                reduced = copyreg.dispatch_table.get(type(value), methodcaller("__reduce_ex__", 4))(value)
+                reduced: Any = copyreg.dispatch_table.get(type(value), methodcaller("__reduce_ex__", 4))(value)
             except (TypeError, pickle.PicklingError):
                 reduced = None  # A lock, a connection and the like have no content beyond their type.
             if isinstance(reduced, tuple):

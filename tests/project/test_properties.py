@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from support import project, tables
 
-from medalist import InputError, LightGBM, Linear, Model, Neighbours, Project, TargetEncoding
+from medalist import InputError, LightGBM, Linear, Model, Neighbours, TargetEncoding
 
 CELLS = [
     st.floats(),
@@ -56,9 +56,9 @@ def competitions(draw):
 @given(competitions())
 def test_any_small_table_gives_a_valid_submission_or_a_clear_error(tmp_path_factory, competition):
     train, test = competition
-    output, models = tmp_path_factory.mktemp("any"), [Linear(), LightGBM(rounds=5)]
+    output, inferred = tmp_path_factory.mktemp("any"), dict.fromkeys(["metric", "splitter", "features"])
     try:
-        result = Project(train=train, test=test, id="id", output=output, models=models, trials=2, workers=1).run()
+        result = project(output, train=train, test=test, id="id", target="y", **inferred).run()
     except InputError as error:
         assert "failed" not in str(error), "a crash in a learner or a feature is not the user's fault"
         return
