@@ -75,7 +75,7 @@ class ClusterExecutor(Executor):
             self.client.close()
 
     def _take_roll(self) -> None:
-        present = self.client.scheduler_info(n_workers=-1)["workers"]
+        present = self.client.scheduler_info(n_workers=-1).get("workers", {})  # Absent once the scheduler is gone.
         for address in self.hosts.keys() - present.keys():
             self.hosts.pop(address).is_alive = False
         for address in present.keys() - self.hosts.keys():
