@@ -33,7 +33,8 @@ class Automatic(Selection):
     def weigh(self, lab: "Lab", members: Sequence[Trial]) -> Weighing:
         library = library_of(lab, members)
         stacked = np.array([member.kind == "stack" for member in members])
-        contest = Contest(self, stacked, lab.folds.units(), lab.folds.kind.name == "time", lab.seed)
+        families = np.unique([member.learner for member in members], return_inverse=True)[1]
+        contest = Contest(self, stacked, families, lab.folds.units(), lab.folds.kind.name == "time", lab.seed)
         # The contest is held again without each part's rows, so that its outcome flatters nothing either.
         valid = held_back_blend(lab, members, library, lambda part: contest.decide(part)[1])
         winner, weights = contest.decide(library)
@@ -45,6 +46,8 @@ class Contest:
     selection: Selection
     stacked: np.ndarray
     """Which trials are stackers."""
+    families: np.ndarray
+    """A number for each trial's learner."""
     units: np.ndarray
     by_time: bool
     seed: int
@@ -60,7 +63,7 @@ class Contest:
         plain = ~self.stacked | self.stacked.all()
         contenders: dict[str, Callable[[Library], np.ndarray]] = {
             "selection": lambda library: select(library, steps, bags, share, self.seed, plain),
-            "average": lambda library: _average(library, plain),
+            "average": lambda library: _average(library, plain, self.families),
             "best trial": best_alone,
         }
         if not plain.all():
@@ -102,10 +105,14 @@ class Contest:
                 yield known, parts == part
 
 
-def _average(library: Library, allowed: np.ndarray) -> np.ndarray:
-    """Even weights for the allowed trials that the rows cannot tell from the best of them."""
+def _average(library: Library, allowed: np.ndarray, families: np.ndarray) -> np.ndarray:
+    """The allowed trials that the rows cannot tell from the best of them, with an even weight for each learner.
+
+    Weighing trials evenly would favour whichever learner was cheapest to search.
+    """
     own = np.where(allowed, library.own_losses, np.inf)
     best, kept = library.loss(library.columns[int(own.argmin())]()), own <= WILD * own.min()
     for trial in np.flatnonzero(kept).tolist():
         kept[trial] = library.excess(library.loss(library.columns[trial]()), best) <= CLEARLY_WORSE
-    return kept / kept.sum()
+    weights = kept / np.maximum(np.bincount(families, kept), 1)[families]
+    return weights / weights.sum()

@@ -55,23 +55,28 @@ def portfolio(lab: Lab) -> list[Entry]:
     net = NeuralNet(hidden=(512, 256) if task.kind == "multiclass" else (256, 128), bins=8 if size.columns < 60 else 0)
     # With many classes the rate must be high, which level-wise trees bear better.
     first, second = (depthwise, trees) if task.width > 3 and task.kind == "multiclass" else (trees, depthwise)
+    # The raw columns alone are a hedge against generated features that mislead, unless dates or text are the signal.
     raw = [f.name for f in lab.feature_sets["default"].features or () if isinstance(f, Numbers | LabelEncoding)]
+    raw = [] if competition.columns("date", "text", "key") else raw
+    sparse_linear = Model(Linear())
+    forest = ExtraTrees(max_features=round(float(np.clip(15 / max(size.columns, 1), 0.1, 0.35)), 2))
     is_ordered = task.kind == "ordinal"
     is_long = task.kind == "regression" and is_long_tailed(competition.metric.to_working(competition.labels))
     entries = [
         *_forecast_entries(lab, trees, random_splits),
         Entry(Model(first), 0.55),
         Entry(Model(Linear(form="scaled")), 0.12),
-        Entry(Model(Linear()), 0.3) if has_sparse else None,
+        Entry(sparse_linear, 0.2) if has_sparse and not task.predicts_probabilities else None,
         Entry(Model(SVM(gamma=0.25, C=2.0)), 0.15),
         Entry(Model(net, as_classes=is_ordered), 0.8),
         Entry(Model(random_splits), 0.6),
+        Entry(sparse_linear, 0.35) if has_sparse and task.predicts_probabilities else None,  # Far slower than ridge.
         Entry(Model(CatBoost(learning_rate=0.03, depth=4 if signal < 3000 else 6)), 0.6),
-        Entry(Model(ExtraTrees()), 0.4),
+        Entry(Model(forest), 0.5),
         Entry(Model(trees, target_transform="log"), 0.5) if is_long else None,
         Entry(Model(trees.replace(num_leaves=max(6, leaves // 2)), as_classes=True), 0.7) if is_ordered else None,
         Entry(Model(second), 0.6),
-        Entry(Model(trees, columns=raw), 0.3) if raw and not has_sparse else None,
+        Entry(Model(trees, columns=raw), 0.3) if raw else None,
         Entry(Model(net.replace(bins=0 if net.params["bins"] else 4)), 0.4),
         Entry(Model(SVM(gamma=0.8)), 0.25),
         Entry(Model(KNN()), 0.05),

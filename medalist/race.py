@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Iterator
 from concurrent.futures import Future, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from medalist.model.tuners import TPE
 from medalist.portfolio import Entry, portfolio
 from medalist.runtime.keys import content_key
 
-STACKING_SHARE = 0.06
+STACKING_SHARE = 0.04
 SEARCH_TRIAL_SHARE = 0.1
 """Of the whole budget, for one trial of a search."""
 STALLED_AFTER = 40
@@ -36,6 +36,10 @@ class Family:
     seconds: float = 0.0
     weight: float = 0.0
 
+    def promise(self, cost: float) -> float:
+        """The next trial's expected gain per second: as the family's weight, and falling with each trial tried."""
+        return (self.weight + 0.02) / (self.seconds + cost) / (1 + len(self.search.steps) / 10)
+
 
 class Race:
     def __init__(self, lab: Lab, prunes: bool) -> None:
@@ -47,9 +51,14 @@ class Race:
         yield from self._scout()
         stackers = self._stacking_seconds()
         self.budget.held_back = stackers
+        passed_over = []
         for entry in self.entries:
             if step := self._enter(entry, must_run=entry is self.entries[0]):
                 yield step
+            else:
+                passed_over.append(replace(entry, share=0.7))
+        # A family that is missing adds more than a search of those that are there.
+        yield from filter(None, (self._enter(entry, must_run=False) for entry in passed_over))
         yield from self._search()
         self.budget.held_back = 0.0
         if stackers:
@@ -95,7 +104,7 @@ class Race:
                     weighed_at = -math.inf
                     continue
                 return
-            family = max(affordable, key=lambda f: (f.weight + 0.02) / (f.seconds + self.budget.cost(f.model)))
+            family = max(affordable, key=lambda f: f.promise(self.budget.cost(f.model)))
             while family.search.is_resuming:
                 family.search.advance()
             cost = self.budget.cost(family.model)

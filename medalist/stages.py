@@ -125,8 +125,8 @@ def resolve_ensemble(given: object) -> Ensemble:
 def _seconds_to_submit(lab: Lab) -> float:
     """Choosing the ensemble works on a bounded sample; scoring and writing grow with the rows."""
     width, scored = lab.competition.task.width, len(lab.folds.scored_rows)
-    choosing = min(scored * width, 400_000) * 3e-6
-    return 0.8 + 0.012 * lab.clock.limit + choosing + 1.5e-6 * width * (scored + 2 * lab.competition.n_test)
+    choosing = min(scored * width, 400_000) * 1.5e-6
+    return 0.6 + 0.01 * lab.clock.limit + choosing + 1e-6 * width * (scored + 2 * lab.competition.n_test)
 
 
 def _add_baseline(lab: Lab) -> None:

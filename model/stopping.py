@@ -15,8 +15,19 @@ class Stopper:
     round that is best on the other parts (the earlier ones, for time), so no row's label picks its own prediction.
     """
 
-    def __init__(self, problem: Problem, max_rounds: int, patience: Callable[[int], float], usual_round: int) -> None:
-        """`patience` gives the rounds to wait after a best round. Rows that no part may judge take `usual_round`."""
+    def __init__(
+        self,
+        problem: Problem,
+        max_rounds: int,
+        patience: Callable[[int], float],
+        usual_round: int,
+        least_gain: float = 0.0,
+    ) -> None:
+        """`patience` gives the rounds to wait after a best round. Rows that no part may judge take `usual_round`.
+
+        A round is better only if it lowers the loss by the share `least_gain`.
+        """
+        self.least_gain = least_gain
         self.problem, self.patience, self.usual_round = problem, patience, usual_round
         self.max_rounds = problem.round_limits.pop(0) if problem.round_limits else max_rounds
         self.parts, judges = problem.stopping
@@ -56,7 +67,9 @@ class Stopper:
     def _compare(self, predictions: np.ndarray) -> None:
         by_part = np.bincount(self.parts, self._row_losses(predictions), minlength=self.judges.shape[1])
         losses, is_judged = self.judges @ by_part, self.judges.any(axis=1)
-        improved = np.where(is_judged, losses < self.best_losses, self.round <= self.usual_round)
+        improved = np.where(
+            is_judged, losses < self.best_losses * (1 - self.least_gain), self.round <= self.usual_round
+        )
         improved = self.watching & (improved | (self.best_rounds == 0))
         self.best_losses[improved], self.best_rounds[improved] = losses[improved], self.round
         np.copyto(self.valid, predictions, where=improved[self.parts][:, None])

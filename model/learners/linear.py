@@ -27,7 +27,7 @@ def fit_penalised(
         model = Ridge(**({"solver": "sparse_cg", "tol": 2e-3} if is_sparse else {}) | params)
     strongest = (9.0 if is_sparse else 300.0) * (1 if classifies else 10)
     path = [strongest / 3**step for step in range(9)] if alpha is None else [alpha]
-    stopper = Stopper(problem, len(path), patience=lambda best: 1, usual_round=3)
+    stopper = Stopper(problem, len(path), patience=lambda best: 1, usual_round=3, least_gain=1e-3)
     for step in stopper.stages():
         model.set_params(**{"C": 1 / path[step - 1]} if classifies else {"alpha": path[step - 1]})
         fit_estimator(model, train, problem.train, problem)
@@ -50,7 +50,8 @@ class Linear(Learner):
     needs_standard_target: ClassVar[bool] = True
 
     def cost(self, size: Size) -> float:
-        return 0.05 + size.rows * size.outputs**0.7 * (1.5e-7 * size.columns + 3e-7 * size.sparse_entries)
+        entries = size.sparse_entries if self.form == "sparse" else 0
+        return 0.05 + size.rows * size.outputs**0.7 * (1.5e-7 * size.columns + 5e-7 * entries)
 
     def fit_predict(self, problem: Problem) -> Fitted:
         params = self.params

@@ -42,20 +42,23 @@ class NeuralNet(Learner):
     def cost(self, size: Size) -> float:
         widths = [size.columns * (1 + self.params["bins"] / 2), *self.params["hidden"], size.outputs]
         per_row = 8e-11 * sum(a * b for a, b in pairwise(widths)) + 3e-9 * sum(widths)
-        return 0.05 + per_row * min(self.params["epochs"] * size.rows, 20 * size.rows + 30_000, 3e6)
+        return 0.05 + per_row * min(self.params["epochs"] * min(size.rows, EPOCH_ROWS), 20 * size.rows + 30_000, 3e6)
 
     def memory(self, size: Size) -> float:
         return super().memory(size) * (1 + self.params["bins"] / 4)
 
     def efforts(self, size: Size) -> list[Self]:
         smaller = [hidden for hidden in [(256, 128), (128, 64)] if sum(hidden) < sum(self.params["hidden"])]
-        return [self, *(self.replace(hidden=hidden) for hidden in smaller)]
+        versions = [self, *(self.replace(hidden=hidden) for hidden in smaller)]
+        return [*versions, versions[-1].replace(epochs=10), versions[-1].replace(epochs=10, bins=0)]
 
     def fit_predict(self, problem: Problem) -> Fitted:
         params, rows = self.params, problem.train
         train, valid, test = _with_ramps(problem.matrices(self.form).values, params.pop("bins"))
         params.setdefault("batch_size", int(np.clip(len(train) // 32, 32, 512)))
-        stopper = Stopper(problem, params.pop("epochs"), patience=lambda best: 3 + 0.25 * best, usual_round=20)
+        stopper = Stopper(
+            problem, params.pop("epochs"), patience=lambda best: 3 + 0.25 * best, usual_round=20, least_gain=5e-4
+        )
         network = Network(train.shape[1], problem.task.width, problem.loss, seed=problem.seed, **params)
         targets = problem.task.ideal(rows.labels).astype(np.float32)
         for epoch in stopper.stages():

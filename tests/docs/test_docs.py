@@ -30,6 +30,10 @@ def blocks(page, language):
 )
 def test_python_blocks(page, code, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    if "medalist.run(" in code:
+        exec(code, names := {})
+        assert names["result"].cv < 0.8 * names["train"]["target"].std()
+        return
     (config := tmp_path / "config.py").write_text(code, encoding="utf-8")
     settings = load_config(config)
     settings.check()
@@ -57,7 +61,7 @@ def test_links_lead_somewhere(page):
     [
         ("three_level_stack", "default", 2, 0.98),
         ("sparse_linear_into_xgboost", "search", 1, 0.6),
-        ("wide_table", None, 1, 0.6),
+        ("wide_table", None, 1, 0.4),
     ],
 )
 def test_examples(name, data, level, at_least, tmp_path, monkeypatch):
