@@ -21,6 +21,9 @@ _PARTS = r"^(\d{1,2})[-/.](\d{1,2})[-/.](\d{4}|\d\d)"
 
 
 def looks_like_date(spellings: pd.Series) -> pd.Series:
+    has_digits = spellings.str.contains(r"\d\d")
+    if not has_digits.any():  # Compiling the full pattern takes milliseconds, which thousands of columns would feel.
+        return has_digits
     return spellings.str.strip().str.lower().str.fullmatch(f"({_YEAR_FIRST}|{_YEAR_LAST}|{_WORDED}|{_COMPACT})")
 
 

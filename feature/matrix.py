@@ -22,6 +22,7 @@ sparse: the scaled numbers, every level one-hot, and the sparse outputs, which n
 """
 
 COMMON_LEVELS = 32
+ROWS_AT_ONCE = 20_000
 LARGEST = 1e30  # Well inside single precision, which learners compute in.
 
 
@@ -137,14 +138,13 @@ def _scaled_pieces(part: Part, form: Form) -> list[tuple[Any, list[str]]]:
     pieces: list[tuple[Any, list[str]]] = []
     numbers = {str(name): _numbers(column) for name, column in block.items() if not _is_category(column)}
     if numbers:
-        names, values = list(numbers), np.array(list(numbers.values()), dtype=np.float64).T
         if part.keeps_shape:
+            names, values = list(numbers), np.column_stack(list(numbers.values()))
             centred = np.nan_to_num(values - np.nanmean(values, axis=0))
             pieces.append(((centred / (np.nanstd(values) or 1.0)).astype(np.float32), names))
         else:
-            values[np.isinf(values)] = np.nan
-            scaled, sources = standardise(values)
-            pieces.append((np.ascontiguousarray(scaled), [names[source] for source in sources]))
+            scaled, sources = standardise(list(numbers.values()))
+            pieces.append((scaled, np.array(list(numbers), object)[sources].tolist()))
     for name in block.columns.difference(list(numbers), sort=False):
         levels = _one_hot(block[name], COMMON_LEVELS if form == "scaled" else None)
         pieces.append((levels, [name] * levels.shape[1]))
@@ -164,10 +164,14 @@ def _scaled(parts: Sequence[Part], form: Form, rows: Sequence[np.ndarray]) -> Ma
     is_dense = form == "scaled" or sparse_width <= len(names) / 2
     matrices = []
     for chosen in rows:
-        taken = [values[chosen] for values, _ in pieces]
         if is_dense:
-            matrices.append(np.hstack([values.toarray() if sparse.issparse(values) else values for values in taken]))
+            matrices.append(np.empty((len(chosen), len(names)), np.float32))
+            for start in range(0, len(chosen), ROWS_AT_ONCE):
+                taken = [values[chosen[start : start + ROWS_AT_ONCE]] for values, _ in pieces]
+                dense = [values.toarray() if sparse.issparse(values) else values for values in taken]
+                np.concatenate(dense, axis=1, out=matrices[-1][start : start + ROWS_AT_ONCE])
         else:
+            taken = [values[chosen] for values, _ in pieces]
             # Unit-variance numbers would drown the sparse rows, whose whole length is about one.
             shrunk = [values if sparse.issparse(values) else sparse.csr_matrix(values / 5) for values in taken]
             matrices.append(sparse.hstack(shrunk, format="csr", dtype=np.float32))

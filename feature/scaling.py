@@ -8,17 +8,19 @@ _LONG_TAIL_SKEW = 1.0
 _LIMIT = 6.0
 
 
-def standardise(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def standardise(values: np.ndarray | list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     """A finite float32 matrix, and the column of `values` that each of its columns comes from.
 
     The scaled columns come first, in order, then one indicator for each distinct pattern of blanks.
+    A list of columns spares a large table one more copy.
     """
-    n_rows, width = values.shape
+    by_column = values if isinstance(values, list) else list(values.T)
+    n_rows, width = len(by_column[0]) if by_column else len(values), len(by_column)
     scaled = np.empty((n_rows, width), np.float32)
     blanks: dict[bytes, int] = {}
     step = max(1, _CELLS_AT_ONCE // max(n_rows, 1))
     for start in range(0, width, step):
-        columns = np.array(values[:, start : start + step].T, np.float64, order="C")
+        columns = np.array(by_column[start : start + step], np.float64)
         blank = ~np.isfinite(columns)
         for column in np.flatnonzero(blank.any(axis=1) & ~blank.all(axis=1)):
             blanks.setdefault(np.packbits(blank[column]).tobytes(), start + int(column))
@@ -27,7 +29,8 @@ def standardise(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     sources = np.array([*range(width), *blanks.values()], np.intp)
     if not blanks:
         return scaled, sources
-    return np.hstack([scaled, ~np.isfinite(values[:, sources[width:]])], dtype=np.float32), sources
+    indicators = np.column_stack([~np.isfinite(by_column[source]) for source in blanks.values()])
+    return np.hstack([scaled, indicators], dtype=np.float32), sources
 
 
 def _scale(columns: np.ndarray) -> np.ndarray:

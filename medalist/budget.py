@@ -14,6 +14,8 @@ from medalist.model.trial import Trial
 OVERRUN = 1.3
 """A trial may exceed its allowance by this factor before it is cut short."""
 
+MEMORY_SHARE = 0.3
+"""Of a worker's memory, for a model that nobody asked for."""
 FULL_WORTH_RATE = 0.12
 
 
@@ -50,7 +52,8 @@ class Budget:
     def affordable(self, model: Model, allowance: float, must_run: bool = False) -> Model | None:
         """Its most thorough version within the allowance."""
         versions = [model.replace(learner=learner) for learner in model.learner.efforts(self.lab.size(model))]
-        fitting = (version for version in versions if self.cost(version) <= allowance * _worth(version))
+        memory, size = MEMORY_SHARE * self.lab.executor.memory_per_slot(), self.lab.size(model)
+        fitting = (v for v in versions if self.cost(v) <= allowance * _worth(v) and v.learner.memory(size) <= memory)
         return next(fitting, versions[-1] if must_run else None)
 
     def bounds(self, model: Model, allowance: float) -> Bounds:

@@ -37,20 +37,26 @@ def portfolio(lab: Lab) -> list[Entry]:
         else 1
     )
     leaves = 8 if signal < 3000 else 16 if signal < 8000 else 31 if signal < 100_000 else 90
-    share_of_columns = 0.4 if size.columns < 60 else 0.25
+    share_of_columns = 0.4 if size.columns < 60 else 0.25 if size.columns < 1000 else 0.1
+    bins = 255 if size.columns < 400 else 31  # On a wide table, scanning the histograms is most of the work.
     trees = LightGBM(
         learning_rate=0.02,
         num_leaves=leaves,
         min_child_samples=10 if size.rows < 2000 else 30,
         colsample_bytree=share_of_columns,
+        max_bin=bins,
     )
     random_splits = trees.replace(
-        extra_trees=True, num_leaves=2 * leaves, colsample_bytree=1.5 * share_of_columns, max_bin=63
+        extra_trees=True,
+        num_leaves=2 * leaves,
+        colsample_bytree=round(1.5 * share_of_columns, 3),
+        max_bin=min(bins, 63),
     )
     depthwise = XGBoost(
         learning_rate=0.02,
         max_depth=int(np.log2(leaves)) + 1 + (task.kind == "multiclass"),
-        colsample_bytree=1.5 * share_of_columns,
+        colsample_bytree=round(1.5 * share_of_columns, 3),
+        max_bin=min(bins, 128),
     )
     net = NeuralNet(hidden=(512, 256) if task.kind == "multiclass" else (256, 128), bins=8 if size.columns < 60 else 0)
     # With many classes the rate must be high, which level-wise trees bear better.

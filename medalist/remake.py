@@ -3,9 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import numpy as np
-
-from medalist.ensemble.base import Combination
+from medalist.ensemble.base import recombine
 from medalist.model.lab import Lab
 from medalist.model.model import Model
 from medalist.model.run import Bounds
@@ -35,10 +33,9 @@ def _family(trial: Trial, records: Mapping[str, Trial]) -> set[Trial]:
 
 def _remake_one(trial: Trial, made: Mapping[str, Trial], lab: Lab, find: Callable[[str], Any]) -> Trial:
     if trial.kind == "ensemble":
-        combination: Combination = revive(trial.recipe | {"of": None}, find)
-        weights, members = np.array(list(trial.members.values())), [made[key].predictions for key in trial.members]
-        valid = combination.combine((m.valid for m in members), weights, lab.competition, lab.folds.scored_rows)
-        test = combination.combine((m.test for m in members), weights, lab.competition, lab.competition.test_rows)
+        members = {key: made[key].predictions for key in trial.members}
+        valid = recombine(trial, {k: m.valid for k, m in members.items()}, lab.competition, find, lab.folds.scored_rows)
+        test = recombine(trial, {k: m.test for k, m in members.items()}, lab.competition, find)
         return lab.trials.add(Trial(trial.key, trial.learner, "ensemble"), Predictions(valid, test))
     model: Model = revive(trial.recipe, find)
     if isinstance(model.columns, Mapping) and trial.fingerprint["folds"] != lab.trials.alignment.fingerprint["folds"]:

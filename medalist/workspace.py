@@ -106,7 +106,7 @@ class Workspace:
         folds = settle_folds(
             competition, self.output / "folds.csv", s.splitter, Path(s.folds) if s.folds else None, s.seed
         )
-        self.progress.say(f"Folds: {folds.reason}")
+        self.progress.event(f"Folds: {folds.reason}")
         return folds
 
     @cached_property

@@ -226,6 +226,6 @@ class Lab:
             members=dict.fromkeys([source.key for source in sources], 0.0),
             level=max((source.level + 1 for source in sources), default=0),
             feature_keys=[self.features.key(feature) for feature in self.feature_set(model).features or ()],
-            feature_set=(given.features or "default") if is_just_a_set else "",
+            feature_set=str(given.features or "default") if is_just_a_set else "",
             **notes,
         )

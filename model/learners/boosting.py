@@ -35,7 +35,7 @@ class Booster(Learner):
 
     def cost(self, size: Size) -> float:
         rounds = min(ROUNDS_TIMES_RATE / self.rate, self.params.get("rounds", np.inf))
-        return 0.02 + 4e-8 * size.rows * size.columns + rounds * size.outputs * self.round_cost(size)
+        return 0.02 + 6e-8 * size.rows * size.columns + rounds * size.outputs * self.round_cost(size)
 
     def efforts(self, size: Size) -> list[Self]:
         return [self.replace(learning_rate=rate) for rate in RATES if rate >= self.rate] or [self]

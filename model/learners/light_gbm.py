@@ -40,7 +40,10 @@ class LightGBM(Booster):
     def round_cost(self, size: Size) -> float:
         leaves = min(self.params["num_leaves"], 2 + size.rows / self.params["min_child_samples"] / 2)
         columns, depth = size.columns * self.params["colsample_bytree"], np.log2(leaves)
-        return depth * (size.rows * (4.5e-10 * columns + 9e-9) + size.predicted_rows * 9e-9) + 1e-6 * leaves * columns
+        return (
+            depth * (size.rows * (4.5e-10 * columns + 9e-9) + size.predicted_rows * 9e-9)
+            + 4e-9 * self.params["max_bin"] * leaves * columns
+        )
 
     def fit_predict(self, problem: Problem) -> Fitted:
         import lightgbm
@@ -88,8 +91,8 @@ def _datasets(problem: Problem, binning: dict[str, Any], starts: list[Any] | Non
         matrices = problem.matrices("trees")
         categories = matrices.categories if binning.pop("categorical", False) else []
         params = binning | {"feature_pre_filter": False, "num_threads": 1, "verbosity": -1, "data_random_seed": 1}
-        # Sparse bins save memory that dense columns never needed, and were over half as slow again.
-        params |= {"bin_construct_sample_cnt": 50_000, "is_enable_sparse": False}
+        # Sparse bins and bundles save a little memory, but slow each tree down, and the binning of a wide table.
+        params |= {"bin_construct_sample_cnt": 50_000, "is_enable_sparse": False, "enable_bundle": False}
         sets: list[Any] = []
         for start in starts or [None] * 3:
             values = matrices.values.pop(0)  # Freed as soon as it is binned.
