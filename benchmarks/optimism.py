@@ -21,9 +21,20 @@ def main(shared: Path, work: Path) -> None:
     table["optimism / error"] = (direction * (table["cv"] - table["test"]) / table["cv_error"]).round(2)
     # The test score has sampling noise of its own, in inverse proportion to the root of its rows.
     table["with the test's noise"] = (table["optimism / error"] / np.sqrt(1 + tasks["train_rows"] / test_rows)).round(2)
+    boards = [pd.read_csv(work / name / "leaderboard.csv") for name in table["competition"]]
+    best = np.array([board.loc[board["status"] == "finished", "score"].iloc[0] for board in boards])
+    table["leaderboard's top over cv"] = (direction * (best - table["cv"]) / table["cv_error"]).round(2)
     random = table[tasks["test_rows"] == "random"]
-    columns = ["competition", "cv", "cv_error", "test", "optimism / error", "with the test's noise"]
-    mean = pd.DataFrame([{"competition": "mean", **random[columns[-2:]].mean().round(2)}])
+    columns = [
+        "competition",
+        "cv",
+        "cv_error",
+        "test",
+        "optimism / error",
+        "with the test's noise",
+        "leaderboard's top over cv",
+    ]
+    mean = pd.DataFrame([{"competition": "mean", **random[columns[-3:]].mean().round(2)}])
     print(markdown(pd.concat([random[columns], mean])))
 
 

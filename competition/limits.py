@@ -1,25 +1,12 @@
 """How large an input may be. Past a limit comes a refusal, before the time or the memory is spent."""
 
-import resource
-from pathlib import Path
-
-import psutil
-
 from medalist.runtime.errors import InputError
+from medalist.runtime.machine import memory_bytes
 
 MAX_COLUMNS = 50_000
 MAX_CLASSES = 10_000
 MAX_CELL_BYTES = 1_000_000
 MAX_ZIP_DEPTH = 3
-
-_CONTAINER_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
-
-
-def memory_bytes() -> int:
-    """The least of the machine's memory, the container's and the process's own limit."""
-    stated = [path.read_text().strip() for path in _CONTAINER_LIMITS if path.is_file()]
-    limits = [psutil.virtual_memory().total, resource.getrlimit(resource.RLIMIT_AS)[0]]
-    return min(limit for limit in (*limits, *(int(text) for text in stated if text.isdigit())) if limit > 0)
 
 
 def check_size(name: str, size: int) -> None:

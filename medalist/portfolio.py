@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from medalist.competition.competition import Competition
 from medalist.competition.transforms import is_long_tailed
 from medalist.feature.lags import Forecast
 from medalist.feature.raw import LabelEncoding, Numbers
 from medalist.feature.survey import Survey
 from medalist.model.lab import Lab
+from medalist.model.learners.base import Size
 from medalist.model.learners.cat_boost import CatBoost
 from medalist.model.learners.forests import ExtraTrees, RandomForest
 from medalist.model.learners.kernel import KNN, SVM
@@ -28,67 +30,68 @@ class Entry:
 
 
 def portfolio(lab: Lab) -> list[Entry]:
-    competition, task = lab.competition, lab.competition.task
-    size, has_sparse = lab.size(Model(LightGBM())), lab.size(Model(Linear())).sparse_entries > 0
-    # Rare positives carry less signal than their rows suggest, and bear only small trees.
-    signal = size.rows * (
-        2 * np.minimum(competition.labels.mean(0), 1 - competition.labels.mean(0)).mean()
-        if task.kind == "binary"
-        else 1
-    )
-    leaves = 8 if signal < 3000 else 16 if signal < 8000 else 31 if signal < 100_000 else 90
-    share_of_columns = 0.4 if size.columns < 60 else 0.25 if size.columns < 1000 else 0.1
-    bins = 255 if size.columns < 400 else 31  # On a wide table, scanning the histograms is most of the work.
-    trees = LightGBM(
-        learning_rate=0.02,
-        num_leaves=leaves,
-        min_child_samples=10 if size.rows < 2000 else 30,
-        colsample_bytree=share_of_columns,
-        max_bin=bins,
-    )
-    random_splits = trees.replace(
-        extra_trees=True,
-        num_leaves=2 * leaves,
-        colsample_bytree=round(1.5 * share_of_columns, 3),
-        max_bin=min(bins, 63),
-    )
-    depthwise = XGBoost(
-        learning_rate=0.02,
-        max_depth=int(np.log2(leaves)) + 1 + (task.kind == "multiclass"),
-        colsample_bytree=round(1.5 * share_of_columns, 3),
-        max_bin=min(bins, 128),
-    )
-    net = NeuralNet(hidden=(512, 256) if task.kind == "multiclass" else (256, 128), bins=8 if size.columns < 60 else 0)
+    competition, task, size = lab.competition, lab.competition.task, lab.size(Model(LightGBM()))
+    trees, random_splits, level_wise, symmetric = _boosters(size, _telling_rows(competition, size))
     # With many classes the rate must be high, which level-wise trees bear better.
-    first, second = (depthwise, trees) if task.width > 3 and task.kind == "multiclass" else (trees, depthwise)
-    # The raw columns alone are a hedge against generated features that mislead, unless dates or text are the signal.
-    raw = [f.name for f in lab.feature_sets["default"].features or () if isinstance(f, Numbers | LabelEncoding)]
-    raw = [] if competition.columns("date", "text", "key") else raw
-    sparse_linear = Model(Linear())
+    first, second = (level_wise, trees) if task.kind == "multiclass" and task.width > 3 else (trees, level_wise)
+    net = NeuralNet(hidden=(512, 256) if task.kind == "multiclass" else (256, 128), bins=8 if size.columns < 60 else 0)
     forest = ExtraTrees(max_features=round(float(np.clip(15 / max(size.columns, 1), 0.1, 0.35)), 2))
+    has_sparse, classifies = lab.size(Model(Linear())).sparse_entries > 0, task.predicts_probabilities
     is_ordered = task.kind == "ordinal"
     is_long = task.kind == "regression" and is_long_tailed(competition.metric.to_working(competition.labels))
+    # The raw columns alone are a hedge against generated features that mislead, unless they cannot be read raw.
+    raw = [f.name for f in lab.feature_sets["default"].features or () if isinstance(f, Numbers | LabelEncoding)]
+    can_be_raw = raw and not competition.columns("date", "text", "key")
     entries = [
         *_forecast_entries(lab, trees, random_splits),
         Entry(Model(first), 0.55),
         Entry(Model(Linear(form="scaled")), 0.12),
-        Entry(sparse_linear, 0.2) if has_sparse and not task.predicts_probabilities else None,
+        Entry(Model(Linear()), 0.2) if has_sparse and not classifies else None,
         Entry(Model(SVM(gamma=0.25, C=2.0)), 0.15),
         Entry(Model(net, as_classes=is_ordered), 0.8),
         Entry(Model(random_splits), 0.6),
-        Entry(sparse_linear, 0.35) if has_sparse and task.predicts_probabilities else None,  # Far slower than ridge.
-        Entry(Model(CatBoost(learning_rate=0.03, depth=4 if signal < 3000 else 6)), 0.6),
+        Entry(Model(Linear()), 0.35) if has_sparse and classifies else None,  # Far slower than ridge.
+        Entry(Model(symmetric), 0.6),
         Entry(Model(forest), 0.5),
         Entry(Model(trees, target_transform="log"), 0.5) if is_long else None,
-        Entry(Model(trees.replace(num_leaves=max(6, leaves // 2)), as_classes=True), 0.7) if is_ordered else None,
+        Entry(Model(trees.replace(num_leaves=12), as_classes=True), 0.7) if is_ordered else None,
         Entry(Model(second), 0.6),
-        Entry(Model(trees, columns=raw), 0.3) if raw else None,
+        Entry(Model(trees, columns=raw), 0.3) if can_be_raw else None,
         Entry(Model(net.replace(bins=0 if net.params["bins"] else 4)), 0.4),
         Entry(Model(SVM(gamma=0.8)), 0.25),
         Entry(Model(KNN()), 0.05),
         Entry(Model(RandomForest()), 0.1),
     ]
     return [entry for entry in entries if entry]
+
+
+def _telling_rows(competition: Competition, size: Size) -> float:
+    """Rare positives carry less signal than their table's rows suggest."""
+    if competition.task.kind != "binary":
+        return size.rows
+    positive = competition.labels.mean(axis=0)
+    return 2 * size.rows * float(np.minimum(positive, 1 - positive).mean())
+
+
+def _boosters(size: Size, telling_rows: float) -> tuple[LightGBM, LightGBM, XGBoost, CatBoost]:
+    """Four ways to grow trees, as large as the data bears."""
+    leaves = 8 if telling_rows < 3000 else 16 if telling_rows < 8000 else 31 if telling_rows < 100_000 else 90
+    few, more = (0.4, 0.6) if size.columns < 60 else (0.25, 0.375) if size.columns < 1000 else (0.1, 0.15)
+    bins = 255 if size.columns < 400 else 31  # On a wide table, scanning the histograms is most of the work.
+    depth = round(np.log2(leaves))
+    trees = LightGBM(
+        learning_rate=0.02,
+        num_leaves=leaves,
+        min_child_samples=10 if size.rows < 2000 else 30,
+        colsample_bytree=few,
+        max_bin=bins,
+    )
+    return (
+        trees,
+        trees.replace(extra_trees=True, num_leaves=2 * leaves, colsample_bytree=more, max_bin=min(bins, 63)),
+        XGBoost(learning_rate=0.02, max_depth=depth + 1, colsample_bytree=more, max_bin=min(bins, 128)),
+        CatBoost(learning_rate=0.03, depth=4 if leaves == 8 else 6),
+    )
 
 
 def _forecast_entries(lab: Lab, *learners: LightGBM) -> list[Entry]:

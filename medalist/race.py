@@ -24,6 +24,7 @@ from medalist.runtime.keys import content_key
 STACKING_SHARE = 0.04
 SEARCH_TRIAL_SHARE = 0.1
 """Of the whole budget, for one trial of a search."""
+NOT_SEARCHED = ("learning_rate", "max_bin")
 STALLED_AFTER = 40
 """Search trials without a gain in the ensemble, after which the run ends early."""
 
@@ -68,9 +69,8 @@ class Race:
         """In a long run, a quick first trial puts a submission on disk and shows what boosting costs here."""
         first = self.entries[0].model
         quick = first.replace(learner=first.learner.replace(learning_rate=0.2))
-        if not self.lab.trials.usable() and self.budget.cost(quick) < 0.04 * self.budget.free < 4 * self.budget.cost(
-            first
-        ):
+        is_worthwhile = self.budget.cost(quick) < 0.04 * self.budget.free < 4 * self.budget.cost(first)
+        if is_worthwhile and not self.lab.trials.usable():
             step = self.budget.start(quick, 0.08 * self.budget.free, search="scout")
             wait([step], self.lab.clock.timeout())
             yield step
@@ -137,7 +137,8 @@ class Race:
         """The search keeps the rate fixed, at one that lets many trials fit."""
         typical = self.budget.affordable(entered, SEARCH_TRIAL_SHARE * self.budget.whole, must_run=True) or entered
         kind = type(entered.learner)
-        learner = kind(learning_rate=typical.learner.rate) if isinstance(typical.learner, Booster) else kind()
+        fixed = {name: value for name, value in typical.learner.params.items() if name in NOT_SEARCHED}
+        learner = kind(**fixed) if isinstance(typical.learner, Booster) else kind()
         return Family(Search(self.lab, TPE(entered.replace(learner=learner), trials=None), self.prunes), typical)
 
     def _stacking_seconds(self) -> float:

@@ -1,6 +1,5 @@
 """The model and ensemble stages, and the run that joins them to the rest."""
 
-import threading
 from dataclasses import replace
 
 import numpy as np
@@ -22,6 +21,7 @@ from medalist.runtime.spec import describe
 from medalist.runtime.threads import in_thread
 from medalist.schedule import run_models
 from medalist.submissions import Submissions
+from medalist.tracker import Tracker
 from medalist.workspace import Workspace
 
 FEATURE_SHARE = 0.55
@@ -50,7 +50,7 @@ def fit_models(workspace: Workspace, keep_share: float = 0.0) -> None:
     """Fit until the work or the time is over, leaving time to submit and a share for an ensemble's own fits."""
     lab, clock = workspace.lab, workspace.clock
     Submissions(workspace.output).keep_stray()
-    lab.trials.on_add = _Tracker(workspace)
+    lab.trials.on_add = Tracker(workspace)
     if clock.is_limited:
         lab.clock = replace(clock, limit=clock.limit - _seconds_to_submit(lab) - keep_share * clock.left)
     out_of_time = False
@@ -135,27 +135,3 @@ def _add_baseline(lab: Lab) -> None:
     means = c.metric.from_working(np.array([ideal[folds.train(split)].mean(axis=0) for split in range(folds.n_splits)]))
     predictions = Predictions(means[folds.scored_splits], means.mean(axis=0, keepdims=True).repeat(c.n_test, axis=0))
     lab.trials.add(Trial(content_key(BASELINE, lab.trials.alignment.fingerprint), BASELINE), predictions)
-
-
-class _Tracker:
-    """Announces each trial, and keeps the best so far on disk as the submission."""
-
-    def __init__(self, workspace: Workspace) -> None:
-        self.workspace, self.store = workspace, workspace.lab.trials
-        has_submission = (workspace.output / "submission.csv").exists()
-        self.best_loss = min(map(self.store.loss, self.store.usable() if has_submission else []), default=np.inf)
-        self.lock = threading.Lock()
-
-    def __call__(self, trial: Trial) -> None:
-        c, progress, rows = self.workspace.competition, self.workspace.progress, self.workspace.folds.scored_rows
-        with self.lock:
-            if trial.status == "finished" and self.store.loss(trial) < self.best_loss:
-                self.best_loss, progress.best = self.store.loss(trial), f"{trial.score:.5f}"
-                weights = None if c.weights is None else c.weights[rows]
-                decode = c.metric.fit_decoder(c.task, c.labels[rows], trial.predictions.valid, weights)
-                c.layout.write(decode(trial.predictions.test), self.workspace.output / "submission.csv")
-            if trial.status == "finished":
-                score = "undefined" if trial.score is None else f"{trial.score:.5f}"
-                progress.event(f"{trial.name:<24} {c.metric.name} {score} {trial.seconds:6.1f}s")
-            else:
-                progress.event(f"{trial.name:<24} {trial.status}: {trial.reason}")

@@ -13,9 +13,8 @@ from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 
-import psutil
-
 from medalist.runtime.executor import Executor, Task, WorkerLost
+from medalist.runtime.machine import memory_bytes, usable_cores
 
 # One thread a task with tasks side by side beats threads inside a learner.
 WORKER_ENVIRONMENT = {
@@ -24,13 +23,6 @@ WORKER_ENVIRONMENT = {
     "MALLOC_MMAP_THRESHOLD_": str(2**25),
     "MALLOC_TRIM_THRESHOLD_": str(2**27),
 }
-
-
-def usable_cores() -> int:
-    """The cores that affinity and the container's quota allow."""
-    import joblib
-
-    return joblib.cpu_count()
 
 
 class LocalExecutor(Executor):
@@ -49,8 +41,7 @@ class LocalExecutor(Executor):
             super().abort(future, error)
 
     def memory_per_slot(self) -> float:
-        memory = psutil.virtual_memory()
-        return (memory.total + memory.available) / 2 / self.slots
+        return 0.9 * memory_bytes() / self.slots
 
     def _launch(self) -> subprocess.Popen:
         return subprocess.Popen(

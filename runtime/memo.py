@@ -1,16 +1,18 @@
 """A process's memory of large things that are slow to make again, bounded in bytes."""
 
+import os
 import threading
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
-import psutil
 from cachetools import LRUCache
+
+from medalist.runtime.machine import memory_bytes
 
 T = TypeVar("T")
 
 _remembered: LRUCache = LRUCache(
-    min(2**30, psutil.virtual_memory().total // (8 * (psutil.cpu_count() or 1))), getsizeof=lambda entry: entry[1]
+    min(2**30, memory_bytes() // (8 * (os.cpu_count() or 1))), getsizeof=lambda entry: entry[1]
 )
 _lock = threading.Lock()
 

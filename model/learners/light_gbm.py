@@ -92,7 +92,8 @@ def _datasets(problem: Problem, binning: dict[str, Any], starts: list[Any] | Non
         categories = matrices.categories if binning.pop("categorical", False) else []
         params = binning | {"feature_pre_filter": False, "num_threads": 1, "verbosity": -1, "data_random_seed": 1}
         # Sparse bins and bundles save a little memory, but slow each tree down, and the binning of a wide table.
-        params |= {"bin_construct_sample_cnt": 50_000, "is_enable_sparse": False, "enable_bundle": False}
+        params |= {"is_enable_sparse": False, "enable_bundle": False}
+        params["bin_construct_sample_cnt"] = int(np.clip(1e7 / len(matrices.names), 1000, 50_000))
         sets: list[Any] = []
         for start in starts or [None] * 3:
             values = matrices.values.pop(0)  # Freed as soon as it is binned.

@@ -78,7 +78,7 @@ def test_pitfall_13_weights_reach_the_fit_and_the_metric(make_lab):
     assert trial.score == pytest.approx(np.average(errors, weights=weights[folds.scored_rows]) ** 0.5)
 
 
-@pytest.mark.parametrize("learner", [LightGBM(), XGBoost(), KNN(), Linear(), NeuralNet(hidden=(16,))], ids=repr)
+@pytest.mark.parametrize("learner", [LightGBM(), XGBoost(), KNN(), Linear(), NeuralNet(learning_rate=0.02)], ids=repr)
 def test_a_trial_has_weights_of_its_own(make_lab, learner):
     def two_populations(rows, targets):
         targets["y"] = np.where(rows["noise"] > 0, 10.0, 0.0) + rows["a"] / 100
