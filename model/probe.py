@@ -1,5 +1,6 @@
 """How long configured work will take, from short fits on growing samples of one split."""
 
+import math
 import time
 from collections.abc import Mapping
 from dataclasses import replace
@@ -25,7 +26,8 @@ SAMPLED_POINTS = 4
 def predict_seconds(lab: Lab, work: Any) -> tuple[int, float]:
     """The number of trials in a model or a tuner, and their wall time on the lab's workers."""
     if not isinstance(work, Tuner):
-        return 1, _worker_seconds(lab, [as_model(work)]) / min(lab.executor.slots, lab.folds.n_splits)
+        turns = math.ceil(lab.folds.n_splits / lab.executor.slots)
+        return 1, _worker_seconds(lab, [as_model(work)]) / lab.folds.n_splits * turns
     search = Search(lab, work)
     points = islice(Random(work.model).candidates(search.space, [], [lab.seed]), SAMPLED_POINTS)
     models = [substitute(search.model, {path: search.space[path].at(at) for path, at in p.items()}) for p in points]
