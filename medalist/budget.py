@@ -56,16 +56,13 @@ class Budget:
         fitting = (v for v in versions if self.cost(v) <= allowance * _worth(v) and v.learner.memory(size) <= memory)
         return next(fitting, versions[-1] if must_run else None)
 
-    def bounds(self, model: Model, allowance: float) -> Bounds:
-        slots = self.lab.executor.slots
-        # The last splits of a trial may leave workers idle, and a refit waits for them all.
-        turns = math.ceil(self.lab.folds.n_splits / slots) + self.lab.refits
-        seconds = min(OVERRUN * allowance / self._fits, 0.92 * (self.free + self.held_back) / slots / turns)
-        not_after = time.time() + 0.98 * self.lab.clock.left - 0.1
+    def bounds(self, allowance: float) -> Bounds:
+        seconds = OVERRUN * allowance / self._fits
+        not_after = time.time() + 0.98 * self.lab.clock.left - 0.25
         return Bounds(seconds, not_after, timeout=max(3 * seconds + 3, 0.2 * self.lab.clock.left))
 
     def start(self, model: Model, allowance: float, **notes: Any) -> Future[Trial]:
-        step = self.lab.start(model, self.bounds(model, allowance), **notes)
+        step = self.lab.start(model, self.bounds(allowance), **notes)
         self.commit(step, model, min(self.cost(model), OVERRUN * allowance))
         return step
 

@@ -108,7 +108,7 @@ class Race:
             while family.search.is_resuming:
                 family.search.advance()
             cost = self.budget.cost(family.model)
-            if step := family.search.advance(self.budget.bounds(family.model, min(2 * cost, 0.6 * self.budget.free))):
+            if step := family.search.advance(self.budget.bounds(min(2 * cost, 0.6 * self.budget.free))):
                 self.budget.commit(step, family.model, cost, learns=False)
                 family.seconds += cost
                 stalled += 1

@@ -54,6 +54,8 @@ class Job:
     seconds: float = math.inf
     not_after: float = math.inf
     """A time of day, since the task may wait in a queue or run on another machine."""
+    turns_left: int = 1
+    """The time until then is shared evenly with the fits that must follow this one."""
     round_limits: list[int] = field(default_factory=list)
 
 
@@ -66,7 +68,7 @@ class Outcome:
 
 def fit_split(inputs: Mapping[str, Any], job: Job) -> Outcome:
     started = time.monotonic()
-    problem = pose(inputs, job, deadline=started + min(job.seconds, job.not_after - time.time()))
+    problem = pose(inputs, job, deadline=started + min(job.seconds, (job.not_after - time.time()) / job.turns_left))
     posed = time.monotonic()
     fit = solve(problem, job.model) if len(problem.train) else _average_inputs(problem, inputs)
     fit_seconds = time.monotonic() - posed - sum(problem.assembly_seconds)

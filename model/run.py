@@ -96,7 +96,11 @@ class Run:
                 limits = self.bounds.cut_at[split] if self.bounds.cut_at else round_limits
                 inputs, job = prepare_job(self.lab, self.model, split)
                 job = replace(
-                    job, seconds=self.bounds.seconds, not_after=self.bounds.not_after, round_limits=limits or []
+                    job,
+                    seconds=self.bounds.seconds,
+                    not_after=self.bounds.not_after,
+                    turns_left=self._turns_from(split),
+                    round_limits=limits or [],
                 )
                 timeout = self.model.timeout or self.bounds.timeout
                 tasks.append(self.lab.executor.submit(fit_split, inputs, job, timeout=timeout))
@@ -105,6 +109,14 @@ class Run:
         finally:
             for task in tasks:
                 self.lab.executor.abort(task)
+
+    def _turns_from(self, split: int) -> int:
+        """How many fits of this trial, this one included, must still run one after another."""
+        if split == FULL:
+            return 1
+        return math.ceil((self.lab.folds.n_splits - split) / self.lab.executor.slots) + (
+            self.model.test_mode == "refit"
+        )
 
     def _valid(self, fits: Sequence[Fitted]) -> np.ndarray:
         """Blank for the splits that a partial trial never reached."""

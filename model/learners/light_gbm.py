@@ -52,6 +52,7 @@ class LightGBM(Booster):
         objective = params.get("objective", OBJECTIVES[problem.loss])
         is_custom = callable(objective)
         binning = {name: params.pop(name) for name in BINNING if name in params}
+        binning["blank_bins"] = bool(params.get("extra_trees"))
         names, train, valid, test = _datasets(problem, binning, starting_scores(problem, objective))
         params = {"seed": problem.seed, "num_threads": 1, "verbosity": -1, "force_col_wise": True} | params
         params |= {"objective": "none" if is_custom else objective, "metric": "none", "num_class": problem.task.width}
@@ -90,17 +91,25 @@ def _datasets(problem: Problem, binning: dict[str, Any], starts: list[Any] | Non
     def make() -> tuple[Any, ...]:
         matrices = problem.matrices("trees")
         categories = matrices.categories if binning.pop("categorical", False) else []
+        blank_bins = binning.pop("blank_bins")
         params = binning | {"feature_pre_filter": False, "num_threads": 1, "verbosity": -1, "data_random_seed": 1}
         # Sparse bins and bundles save a little memory, but slow each tree down, and the binning of a wide table.
         params |= {"is_enable_sparse": False, "enable_bundle": False}
         params["bin_construct_sample_cnt"] = int(np.clip(1e7 / len(matrices.names), 1000, 50_000))
         sets: list[Any] = []
+        bins = None
+        if blank_bins:
+            # Random splits never fall just below a column's last bin, which can hide a flag altogether.
+            # With a blank in every column, the last bin is the blanks'.
+            sample = matrices.values[0][:: 1 + len(problem.train) // params["bin_construct_sample_cnt"]]
+            sample = np.vstack([sample, np.full(sample[:1].shape, np.nan, np.float32)])
+            bins = lightgbm.Dataset(sample, categorical_feature=categories, params=params).construct()
         for start in starts or [None] * 3:
             values = matrices.values.pop(0)  # Freed as soon as it is binned.
             rows = lightgbm.Dataset(
                 values,
                 label=np.zeros(len(values)),
-                reference=sets[0] if sets else None,
+                reference=sets[0] if sets else bins,
                 init_score=start if start is None or start.shape[1] > 1 else start[:, 0],
                 categorical_feature=categories,
                 params=params,

@@ -147,3 +147,11 @@ def test_native_categories(make_lab, learner):
 def test_unknown_parameters_pass_through_to_the_library(make_lab):
     trial = finished(make_lab(), LightGBM(monotone_constraints=[-1, -1, 0, 0]))
     assert trial.importances.get("a", 0) < 0.05
+
+
+def test_random_splits_can_use_a_column_of_two_values(make_lab):
+    def only_a_flag(rows, targets):
+        rows["a"] = np.where(rows["a"] > 0, 2, 1)
+        targets["y"] = 3.0 * rows["a"] + rows["b"] / 10
+
+    assert finished(make_lab(change=only_a_flag), LightGBM(extra_trees=True, colsample_bytree=1.0)).score < 0.2
