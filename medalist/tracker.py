@@ -27,6 +27,7 @@ class Tracker:
                 c.layout.write(decode(trial.predictions.test), self.workspace.output / "submission.csv")
             if trial.status == "finished":
                 score = "undefined" if trial.score is None else f"{trial.score:.5f}"
-                progress.event(f"{trial.name:<24} {c.metric.name} {score} {trial.seconds:6.1f}s")
+                cut = ", cut short by the clock" if trial.cut_at else ""
+                progress.event(f"{trial.name:<24} {c.metric.name} {score} {trial.seconds:6.1f}s{cut}")
             else:
                 progress.event(f"{trial.name:<24} {trial.status}: {trial.reason}")
