@@ -15,8 +15,8 @@ from medalist.feature.base import Feature, SupervisedFeature
 from medalist.feature.blocks import find_block, write_block
 from medalist.feature.compute import FeatureError, compute_block
 from medalist.feature.data import Block, Data, Labels
-from medalist.runtime.errors import InputError
-from medalist.runtime.executor import Executor, Stored, WorkerLost
+from medalist.runtime.errors import InputError, TaskError
+from medalist.runtime.executor import Executor, Stored
 from medalist.runtime.keys import content_key
 from medalist.runtime.scratch import stash
 from medalist.runtime.threads import in_thread
@@ -132,7 +132,7 @@ class FeatureStore:
             self._tasks[key] = self.executor.submit(_compute, inputs, feature, split)
         try:
             block = self._tasks[key].result()
-        except WorkerLost as error:
+        except TaskError as error:
             raise FeatureError(f"Feature {feature.name} failed: {error}.") from None
         except InputError as error:
             raise FeatureError(str(error)) from None

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from medalist.progress import printable
-from medalist.runtime.errors import InputError
+from medalist.runtime.errors import InputError, TaskError
 
 if TYPE_CHECKING:
     from medalist.project import Project
@@ -258,7 +258,7 @@ def execute(arguments: Sequence[str] | None = None) -> int:
     """Run a command line, and return its exit status."""
     try:
         return cli.main(arguments, "medalist", standalone_mode=False) or 0
-    except (InputError, OSError) as error:
+    except (InputError, TaskError, OSError) as error:
         click.echo(f"Error: {printable(str(error))}", err=True)
         return 2
     except click.ClickException as error:

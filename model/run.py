@@ -13,9 +13,7 @@ from medalist.model.jobs import prepare_job
 from medalist.model.model import Model
 from medalist.model.problem import Fitted
 from medalist.model.trial import Predictions, Trial
-from medalist.runtime.errors import InputError
-from medalist.runtime.executor import WorkerLost
-from medalist.runtime.worker import TaskError
+from medalist.runtime.errors import InputError, TaskError
 from medalist.splitter.folds import FULL
 
 if TYPE_CHECKING:
@@ -58,7 +56,7 @@ class Run:
             return lab.trials.add(trial)
         try:
             outcomes = self._fit_splits()
-        except (TaskError, WorkerLost, InputError) as error:
+        except (TaskError, InputError) as error:
             trial.status, trial.reason = "failed", str(error)
             return lab.trials.add(trial)
         fits = [outcome.fit for outcome in outcomes]

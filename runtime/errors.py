@@ -1,4 +1,4 @@
-"""The one exception that users are meant to read."""
+"""The exceptions that users are meant to read."""
 
 import traceback
 from collections.abc import Iterable
@@ -7,6 +7,10 @@ from difflib import get_close_matches
 
 class InputError(ValueError):
     """Bad input or settings. The message names the cause and the fix; the command line exits with status 2."""
+
+
+class TaskError(RuntimeError):
+    """A task's exception as text, since its own class may not survive the trip back from a worker."""
 
 
 def places(error: BaseException) -> list[tuple[str, int]]:

@@ -11,6 +11,8 @@ from typing import Any, Self, TypeVar
 
 import cloudpickle
 
+from medalist.runtime.errors import TaskError
+
 T = TypeVar("T")
 
 
@@ -23,7 +25,7 @@ class Stored:
     load: Callable[[Path], Any]
 
 
-class WorkerLost(RuntimeError):
+class WorkerLost(TaskError):
     """A task crashed its process or outran its timeout."""
 
 

@@ -11,13 +11,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from medalist.runtime.errors import InputError, places
+from medalist.runtime.errors import InputError, TaskError, places
 from medalist.runtime.executor import Stored
 from medalist.runtime.memo import remember
-
-
-class TaskError(RuntimeError):
-    """A task's exception as text, since its own class may not survive the trip back."""
 
 
 def perform(payload: bytes, inputs: Mapping[str, Stored], search_path: Sequence[str] = ()) -> tuple[bool, Any]:
@@ -61,6 +57,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    from medalist.runtime import worker  # So that exceptions are pickled under a name that the coordinator knows.
-
-    worker.main()
+    main()

@@ -170,6 +170,21 @@ def test_pitfall_21_a_run_in_which_all_failed_says_why(learner, reason, fresh):
     assert not (fresh.output / "submission.csv").exists()
 
 
+@pytest.mark.parametrize(("learner", "reason"), [("Raises", "out of luck"), ("Crashes", "died")])
+def test_an_estimate_for_a_bad_learner_says_why_there_is_none(learner, reason, fresh):
+    fresh.configure(f"{BAD_LEARNERS}    settings.models = [{learner}()]")
+    assert reason in refusal(fresh.call("model", "--estimate"))
+
+
+@pytest.mark.parametrize(("ending", "reason"), [("raise SystemExit(3)", "SystemExit"), ("os._exit(3)", "died")])
+def test_a_feature_that_ends_its_process_is_named(ending, reason, fresh):
+    fresh.configure(
+        f"class Quits(Feature):\n    def compute(self, data): {ending}\nsettings.extra_features = [Quits()]"
+    )
+    message = refusal(fresh.call("feature"))
+    assert "Feature Quits failed" in message and reason in message
+
+
 @pytest.mark.parametrize("room", [200, 4_000, 40_000])
 def test_pitfall_27_a_full_disk_is_reported_and_the_last_submission_survives(room, ran):
     more = "settings.models += [LightGBM(rounds=5)]\n"

@@ -7,10 +7,10 @@ from concurrent.futures import CancelledError
 import numpy as np
 import pytest
 
+from medalist.runtime.errors import TaskError
 from medalist.runtime.executor import WorkerLost
 from medalist.runtime.local import LocalExecutor
 from medalist.runtime.scratch import stash
-from medalist.runtime.worker import TaskError
 
 
 @pytest.fixture(scope="module")
