@@ -27,7 +27,9 @@ def fit_penalised(
         model = Ridge(**({"solver": "sparse_cg", "tol": 2e-3} if is_sparse else {}) | params)
     strongest = (9.0 if is_sparse else 300.0) * (1 if classifies else 10)
     path = [strongest / 3**step for step in range(9)] if alpha is None else [alpha]
-    stopper = Stopper(problem, len(path), patience=lambda best: 1, usual_round=3, least_gain=1e-3)
+    # On standardised columns, a penalty near the number of rows would halve every coefficient.
+    usual = 3 if is_sparse else max(3, 1 + sum(penalty > len(problem.train) / 20 for penalty in path))
+    stopper = Stopper(problem, len(path), patience=lambda best: 1, usual_round=usual, least_gain=1e-3)
     for step in stopper.stages():
         model.set_params(**{"C": 1 / path[step - 1]} if classifies else {"alpha": path[step - 1]})
         fit_estimator(model, train, problem.train, problem)
