@@ -1,5 +1,6 @@
 """A competition in memory: everything that the later stages may know about it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from medalist.competition.task import Task
+from medalist.runtime.errors import unknown
 from medalist.runtime.keys import content_key
 
 if TYPE_CHECKING:
@@ -41,6 +43,8 @@ class Competition:
     table_kinds: dict[str, dict[str, Kind]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     """What was inferred and why, a line each."""
+    set_aside: dict[str, Callable[[], pd.Series]] = field(default_factory=dict)
+    """Training columns that no feature sees: dropped ones, and those that the test file lacks. Parsed on demand."""
 
     @property
     def n_train(self) -> int:
@@ -69,6 +73,16 @@ class Competition:
 
     def columns(self, *kinds: Kind) -> list[str]:
         return [name for name, kind in self.kinds.items() if kind in kinds]
+
+    def column(self, name: str, purpose: str) -> pd.Series:
+        """A column to split, weigh or slice by, which need not be an input."""
+        if name in self.rows:
+            return self.rows[name]
+        if name in self.set_aside:
+            return self.set_aside[name]()
+        if name == self.ids.name:
+            return self.ids
+        raise unknown(f"column to {purpose} by named", name, [*self.rows.columns, *self.set_aside])
 
     @cached_property
     def inputs_key(self) -> str:

@@ -1,6 +1,8 @@
 """From settings to a competition in memory."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -14,7 +16,7 @@ from medalist.competition.plan import Plan, make_plan
 from medalist.competition.reading import read_table
 from medalist.competition.rows import as_ids, for_test_file, numbered, order_test_rows, training_ids
 from medalist.competition.source import Source, TableLike
-from medalist.competition.table import listed
+from medalist.competition.table import Table, listed
 from medalist.runtime.errors import InputError
 
 _CONSOLIDATED_CELLS = 50_000_000
@@ -57,7 +59,8 @@ def _build(plan: Plan, source: Source) -> Competition:
     pa.default_memory_pool().release_unused()
     drop_useless(typed, n_train, plan.kinds, notes)
     order = order_test_rows(test_ids, typed.rows, slice(n_train, n_train + n_test))
-    _reorder(typed, np.r_[:n_train, n_train + order, n_train + n_test : len(labels) + n_test])
+    positions = np.r_[:n_train, n_train + order, n_train + n_test : len(labels) + n_test]
+    _reorder(typed, positions)
     settle_kinds(typed, plan.kinds, identity.columns, notes)
 
     test_ids = numbered(len(in_train), n_test) if test_ids is None else test_ids.iloc[order]
@@ -80,7 +83,24 @@ def _build(plan: Plan, source: Source) -> Competition:
         tables={name: _frame(columns, inputs.side[name].n_rows) for name, columns in typed.tables.items()},
         table_kinds=typed.table_kinds,
         notes=notes,
+        set_aside=_set_aside(main, plan, source, positions),
     )
+
+
+def _set_aside(
+    main: list[Table], plan: Plan, source: Source, positions: np.ndarray
+) -> dict[str, Callable[[], pd.Series]]:
+    """What parsing left of the training file. A column may have been dropped for being unreadable, so it waits."""
+    names = [name for name in main[0].columns if name not in (*plan.goal.task.targets, plan.identity.name)]
+    tables = [replace(table, columns={n: table.columns[n] for n in names if n in table}) for table in main]
+    kinds = plan.kinds
+
+    @cache
+    def parse(name: str) -> pd.Series:
+        values = parse_columns(tables, [name], {}, kinds, source, []).rows[name]
+        return pd.Series(values.array.take(positions), name=name)
+
+    return {name: partial(parse, name) for name in names}
 
 
 def _take_side_ids(plan: Plan) -> dict[str, pd.Series]:

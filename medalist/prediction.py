@@ -32,7 +32,7 @@ def predict_new(workspace: Workspace, new_test: Any, path: Path) -> pd.DataFrame
     folds = read_folds(workspace.output / "folds.csv", competition)
     lab = workspace.new_lab(competition, folds, workspace.output / "experiments", main.feature_sets)
     workspace.progress.begin("refitting")
-    again = remake(final, {trial.key: trial for trial in main.trials.all()}, lab, workspace.find)
+    again = remake(final, workspace, lab)
     decoded = revive(_summary(workspace)["decoder"])(again.predictions.test)
     competition.layout.write(decoded, path)
     workspace.progress.say(f"Wrote {competition.n_test:,} rows to {path}.")

@@ -96,7 +96,7 @@ class Project:
         with self._open(fits=True, timed=False) as workspace:
             main = workspace.lab
             lab = workspace.new_lab(main.competition, main.folds, workspace.scratch / "trials", main.feature_sets)
-            again = remake(main.trials.named(name), {t.key: t for t in main.trials.all()}, lab, workspace.find)
+            again = remake(main.trials.named(name), workspace, lab)
             predictions = again.predictions
             again.load = lambda: predictions
             return again

@@ -7,17 +7,25 @@ from medalist.ensemble.base import recombine
 from medalist.model.lab import Lab
 from medalist.model.model import Model
 from medalist.model.run import Bounds
+from medalist.model.staleness import has_other_code
 from medalist.model.trial import Predictions, Trial
 from medalist.runtime.errors import InputError
 from medalist.runtime.spec import revive
 from medalist.runtime.threads import in_thread
+from medalist.workspace import Workspace
 
 
-def remake(trial: Trial, records: Mapping[str, Trial], lab: Lab, find: Callable[[str], Any]) -> Trial:
+def remake(trial: Trial, workspace: Workspace, lab: Lab) -> Trial:
     """Refit in `lab` what a trial is made of. Ensembles keep their weights."""
-    family = _family(trial, records)
+    main, find = workspace.lab, workspace.find
+    family = _family(trial, {known.key: known for known in main.trials.all()})
     if strangers := [member.name for member in family if "$spec" not in member.recipe]:
         raise InputError(f"{', '.join(strangers)} came as predictions alone, and cannot be refitted. Ensemble without.")
+    if borrowed := sorted(member.name for member in family if member.origin and has_other_code(main, member, find)):
+        raise InputError(
+            f"{', '.join(borrowed)} came from a teammate whose own classes, data or Python differ from yours. "
+            "Take their config.py and input files, or ensemble without."
+        )
     made: dict[str, Trial] = {}
     for level in sorted({member.level for member in family}):
         steps = {m.key: in_thread(_remake_one, m, made, lab, find) for m in family if m.level == level}

@@ -9,7 +9,7 @@ import pandas as pd
 from medalist.ensemble.estimate import estimate
 from medalist.model.trial import Trial
 from medalist.remake import remake
-from medalist.runtime.errors import InputError, unknown
+from medalist.runtime.errors import InputError
 from medalist.splitter.fold_file import read_folds
 from medalist.workspace import Workspace
 
@@ -20,8 +20,7 @@ def on_other_folds(workspace: Workspace, trials: Sequence[Trial], path: Path) ->
     main = workspace.lab
     folds = read_folds(path, main.competition)
     lab = workspace.new_lab(main.competition, folds, workspace.output / "experiments", main.feature_sets)
-    records = {trial.key: trial for trial in main.trials.all()}
-    rows = [(trial.name, trial.score, remake(trial, records, lab, workspace.find).score) for trial in trials]
+    rows = [(trial.name, trial.score, remake(trial, workspace, lab).score) for trial in trials]
     return pd.DataFrame(rows, columns=["trial", "own folds", "other folds"])
 
 
@@ -30,9 +29,7 @@ def by_slice(workspace: Workspace, trials: Sequence[Trial], column: str) -> pd.D
     c, folds = workspace.competition, workspace.folds
     if not column:
         raise InputError("Say how to score again: --on another fold file, or --by a column.")
-    if column not in c.rows:
-        raise unknown("column", column, c.rows.columns)
-    values, rows = c.rows[column], folds.scored_rows
+    values, rows = c.column(column, "slice"), folds.scored_rows
     if values.nunique() <= MOST_LEVELS:
         slices = values.take(rows).astype("str").fillna("(blank)").to_numpy()
     else:

@@ -142,6 +142,8 @@ def _extended(train: Rows, more: Rows, weight: float) -> Rows:
 
 
 def solve(problem: Problem, model: Model) -> Fitted:
+    if model.stop_on_holdout and len(problem.valid):
+        return _solve_on_holdout(problem, model)
     if model.class_weight or model.resample:
         evened, factors = rebalance(problem, model)
         fit = solve(evened, model.replace(class_weight=None, resample=None))
@@ -156,6 +158,16 @@ def solve(problem: Problem, model: Model) -> Fitted:
         for repeat in range(model.seeds)
     ]
     return Fitted.joined(fits, np.mean([f.valid for f in fits], axis=0), np.mean([f.test for f in fits], axis=0))
+
+
+def _solve_on_holdout(problem: Problem, model: Model) -> Fitted:
+    assert model.stop_on_holdout
+    known, held = map(problem.train.take, problem.holdout(model.stop_on_holdout))
+    unlabelled = np.concatenate([problem.valid.positions, problem.test])
+    one_part = np.zeros(len(held), int), np.ones((1, 1), bool)
+    inner = replace(problem, train=known, valid=held, test=unlabelled, stopping=one_part)
+    fit = solve(inner, model.replace(stop_on_holdout=None))
+    return replace(fit, valid=fit.test[: len(problem.valid)], test=fit.test[len(problem.valid) :])
 
 
 def _solve_transformed(problem: Problem, model: Model) -> Fitted:

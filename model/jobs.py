@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from medalist.feature.base import Feature
 from medalist.feature.blocks import write_block
 from medalist.model.fitting import Job
 from medalist.model.layers import pseudo_labels, raw_scores
 from medalist.model.model import Model
-from medalist.runtime.errors import InputError, unknown
+from medalist.runtime.errors import InputError
 from medalist.runtime.executor import Stored
 from medalist.runtime.keys import content_key
 from medalist.runtime.scratch import stash
@@ -50,10 +51,9 @@ def _layer(lab: "Lab", keys: Sequence[Any], split: int) -> Stored:
 
 
 def _weights(lab: "Lab", source: Any) -> Stored:
-    rows = lab.competition.rows.iloc[: lab.competition.n_train]
-    if not callable(source) and source not in rows:
-        raise unknown("weights column", source, rows.columns)
-    weights = np.asarray(source(rows) if callable(source) else rows[source], dtype=float)
-    if weights.shape != (len(rows),) or not (weights >= 0).all() or not 0 < weights.sum() < math.inf:
+    c = lab.competition
+    given = source(c.rows.iloc[: c.n_train]) if callable(source) else c.column(source, "weigh")[: c.n_train]
+    weights = np.asarray(pd.to_numeric(np.asarray(given).ravel(), errors="coerce"), dtype=float)
+    if weights.shape != (c.n_train,) or not (weights >= 0).all() or not 0 < weights.sum() < math.inf:
         raise InputError("weights must give every training row a finite number, zero or more.")
     return stash(lab.features.scratch, content_key(weights), weights)

@@ -26,9 +26,12 @@ from medalist.runtime.errors import InputError, unknown
 from medalist.runtime.executor import Executor, Stored
 from medalist.runtime.keys import content_key
 from medalist.runtime.scratch import stash
-from medalist.runtime.spec import describe
+from medalist.runtime.spec import describe, revive
 from medalist.runtime.threads import finished, in_thread
 from medalist.splitter.folds import Folds
+
+TEACHER_HOLDOUT = 0.1
+NOT_A_TEACHER = "pseudo_labels needs a plain model: one that builds on other trials has seen every split's labels."
 
 
 @dataclass(eq=False)
@@ -108,15 +111,12 @@ class Lab:
             start = self._source(start)
         if (model.inputs or isinstance(start, str)) and self.folds.n_splits == 1:
             raise InputError("With one split, no training row has an out-of-fold prediction. Use Blend, or more folds.")
-        teacher = self._source(model.pseudo_labels)
-        if teacher and self.trials.named(teacher).kind != "model":
-            raise InputError("pseudo_labels needs a plain model: only its splits are blind to their validation labels.")
         return model.replace(
             features=features,
             columns=chosen.columns if model.columns is None else model.columns,
             inputs=[self._source(source) for source in model.inputs],
             boost_from=start,
-            pseudo_labels=teacher,
+            pseudo_labels=self._teacher(model.pseudo_labels),
             seed=self.seed if model.seed is None else model.seed,
             test_mode=model.test_mode or ("refit" if self.refits else "average"),
         )
@@ -147,6 +147,8 @@ class Lab:
         """Covers the model, its features' keys, the labels, the folds and the training loss."""
         features = [self.features.key(feature) for feature in self.feature_set(resolved).features or ()]
         options = {n: v for n, v in resolved.arguments().items() if n not in ("features", "timeout") and v is not None}
+        if isinstance(resolved.weights, str):  # The features' keys do not cover a column that is set aside.
+            options["weights"] = self.competition.column(resolved.weights, "weigh")
         return content_key(options, resolved.learner.params, features, self._ground_key)
 
     @staticmethod
@@ -208,6 +210,22 @@ class Lab:
         if trial.status != "finished":
             raise InputError(f"{trial.name} cannot be built on, since it did not finish: {trial.reason}.")
         return trial.key
+
+    def _teacher(self, source: "str | Model | None") -> str | None:
+        """A trial whose test predictions owe nothing to a split's validation labels, not even a stopping round."""
+        if source is None:
+            return None
+        if isinstance(source, str):
+            trial = self.trials.named(source)
+            if trial.kind != "model":
+                raise InputError(NOT_A_TEACHER)
+            if not trial.recipe.get("boost_from") and (trial.recipe.get("stop_on_holdout") or not any(trial.rounds)):
+                return self._source(source)
+            source = revive(trial.recipe)
+        model = as_model(source)
+        if model.inputs or isinstance(model.boost_from, str | Model):
+            raise InputError(NOT_A_TEACHER)
+        return self._source(model.replace(stop_on_holdout=model.stop_on_holdout or TEACHER_HOLDOUT))
 
     def _record(self, key: str, model: Model, given: Model, **notes: Any) -> Trial:
         sources = [self.trials.named(str(source)) for source in model.sources()]

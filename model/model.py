@@ -7,7 +7,7 @@ from medalist.feature.base import Feature
 from medalist.feature.sets import Columns
 from medalist.model.learners.base import Learner
 from medalist.model.learners.estimator import as_learner
-from medalist.runtime.errors import unknown
+from medalist.runtime.errors import InputError, unknown
 from medalist.runtime.spec import Spec
 
 OPTIONS = {
@@ -42,6 +42,8 @@ class Model(Spec):
     pseudo_labels: "str | Model | None" = None
     """A trial that labels the test rows for training; each split takes the labels of that split's own model."""
     pseudo_weight: float = 0.5
+    stop_on_holdout: float | None = None
+    """Stop early on this share of the training rows, so that the fit never sees a validation label."""
     test_mode: Literal["average", "refit"] | None = None
     """Average the splits' models or refit on all rows. The default is to refit for time folds and a holdout."""
     seed: int | None = None
@@ -54,6 +56,8 @@ class Model(Spec):
         for option, allowed in OPTIONS.items():
             if not isinstance(value := getattr(self, option), Spec) and value not in allowed:
                 raise unknown(option, value, allowed[1:])
+        if isinstance(share := self.stop_on_holdout, int | float) and not 0 < share < 1:
+            raise InputError(f"stop_on_holdout is {share}. Give a share above 0 and below 1, such as 0.1.")
 
     def sources(self) -> list["str | Model"]:
         """The trials that it builds on."""

@@ -7,7 +7,7 @@ from medalist.model.lab import Lab
 from medalist.model.trial import Trial
 from medalist.runtime.errors import InputError
 from medalist.runtime.keys import is_users
-from medalist.runtime.spec import Spec, revive
+from medalist.runtime.spec import Spec, leaves, revive
 
 
 def mark_outdated(lab: Lab, find: Callable[[str], Any]) -> None:
@@ -46,10 +46,23 @@ def mark_outdated(lab: Lab, find: Callable[[str], Any]) -> None:
             lab.trials.mark(trial, lost_a_member or trial in changed or _learner_was_edited(lab, trial, find))
 
 
+def has_other_code(lab: Lab, trial: Trial, find: Callable[[str], Any]) -> bool:
+    """Whether a record names a user's class that is something else here. Teammates may well pick the same name."""
+    features = trial.recipe.get("features")
+    return _learner_was_edited(lab, trial, find) or any(
+        _names_users_class(described) and lab.features.key(revive(described, find)) != key
+        for key, described in zip(trial.feature_keys, features if isinstance(features, list) else [], strict=False)
+    )
+
+
+def _names_users_class(described: Any) -> bool:
+    kinds = (Spec.registry.get(name) for path, name in leaves(described) if path.endswith("$spec"))
+    return any(kind and is_users(kind.__module__) for kind in kinds)
+
+
 def _learner_was_edited(lab: Lab, trial: Trial, find: Callable[[str], Any]) -> bool:
     """A user's learner can leak too. One that has merely left the settings is not known to have changed."""
-    kind = Spec.registry.get(trial.recipe.get("learner", {}).get("$spec"))
-    if kind is None or not is_users(kind.__module__):
+    if not _names_users_class(trial.recipe.get("learner")):
         return False
     try:
         return lab.cut_key(lab.key(revive(trial.recipe, find)), trial.cut_at) != trial.key

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from medalist.competition.competition import Competition
-from medalist.runtime.errors import InputError, unknown
+from medalist.runtime.errors import InputError
 
 Names: TypeAlias = str | Sequence[str]
 Span: TypeAlias = str | float | pd.Timedelta
@@ -21,11 +21,7 @@ def as_names(names: Names) -> tuple[str, ...]:
 
 
 def column(competition: Competition, name: str) -> pd.Series:
-    if name in competition.rows:
-        return competition.rows[name]
-    if name == competition.ids.name:
-        return competition.ids
-    raise unknown("column to split by named", name, competition.rows.columns)
+    return competition.column(name, "split")
 
 
 def is_date(competition: Competition, name: str) -> bool:

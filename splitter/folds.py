@@ -85,8 +85,9 @@ class Folds:
 
     @cached_property
     def key(self) -> str:
-        """Covers the roles, in the order of the training rows, and the kind."""
-        return content_key(self.roles, repr(self.kind))
+        """Covers the roles, in the order of the training rows, the kind, and the groups and times that it names."""
+        named = [values for values in (self.groups, self.times) if values is not None]
+        return content_key(self.roles, repr(self.kind), *named)
 
     def __content__(self) -> str:
         return self.key

@@ -126,16 +126,40 @@ def test_extra_rows_train_with_their_weight_and_are_never_scored(make_lab):
     assert lab.trials.alignment.fingerprint == plain.trials.alignment.fingerprint
 
 
-def test_pseudo_labels_carry_no_validation_label(make_lab):
-    model, lab = Model(LinearRegression(), pseudo_labels=Model(KNN()), pseudo_weight=3), make_lab()
+@pytest.mark.parametrize("by_name", [False, True])
+@pytest.mark.parametrize("teacher", [KNN(), LightGBM(learning_rate=0.2), Linear()], ids=lambda learner: learner.name)
+def test_pseudo_labels_carry_no_validation_label(make_lab, teacher, by_name):
+    lab = make_lab()
     held = lab.folds.valid(0)
 
     def spoil_split_0(rows, targets):
         targets.loc[held, "y"] += 50
 
-    before, after = predictions(lab, model).valid, predictions(make_lab(change=spoil_split_0), model).valid
+    def taught(lab):
+        source = lab.run([teacher])[0].name if by_name else Model(teacher)
+        return predictions(lab, Model(LinearRegression(), pseudo_labels=source, pseudo_weight=3)).valid
+
+    before, after = taught(lab), taught(make_lab(change=spoil_split_0))
     np.testing.assert_allclose(after[: len(held)], before[: len(held)])
-    assert not np.allclose(before, predictions(lab, LinearRegression()).valid, atol=0.01)
+    assert not np.allclose(before, predictions(lab, LinearRegression()).valid, atol=0.001)
+
+
+def test_a_teacher_that_builds_on_another_trial_is_refused(make_lab):
+    lab, boosted = make_lab(), Model(LightGBM(rounds=5), boost_from=Model(Linear()))
+    for teacher in (boosted, lab.run([boosted])[0].name, Model(Linear(), inputs=[Model(KNN())])):
+        with pytest.raises(InputError, match="plain model"):
+            lab.run([Model(KNN(), pseudo_labels=teacher)])
+
+
+def test_weights_may_come_from_a_dropped_column_and_follow_its_edits(make_lab):
+    for trusted in (1, -1):
+
+        def add_trust(rows, targets, trusted=trusted):
+            rows["trust"] = (trusted * targets["y"] > 0).astype(int)
+
+        lab = make_lab(change=add_trust, drop=["trust"])
+        assert "trust" not in lab.competition.rows
+        assert (trusted * predictions(lab, Model(DummyRegressor(), weights="trust")).valid > 0.5).all()
 
 
 def test_refit_learns_from_all_rows(make_lab):

@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-from support import Folder, contents, refusal
+from support import Folder, contents, project, refusal, tables
 
 OWN_FEATURES = """
     import helpers
@@ -168,3 +168,29 @@ def test_a_version_1_folder_opens_whole(tmp_path, request):
         assert any(name in line and f"{record['score']:.5f}" in line for line in said.splitlines())
     assert "s001" in said and "0.43210" in said
     assert "3 new" in Folder(folder.path).says("merge", stored / "output", "--output", "merged", *flags)
+
+
+@pytest.mark.parametrize("hidden_by", ["drop", "absence"])
+def test_folds_may_follow_a_column_that_no_feature_sees(hidden_by, tmp_path):
+    train, test, _ = tables()
+    train = train.assign(patient=[f"p{row % 15}" for row in range(len(train))])
+    train.loc[3, "y"] = None
+    if hidden_by == "drop":
+        test = test.assign(patient="p99", junk="01/02/2020")
+    hiding = {"drop": ["patient", "junk"]} if hidden_by == "drop" else {"target": "y"}
+    made = project(tmp_path, train=train, test=test, splitter="group:by=patient,folds=3", **hiding)
+    folds, patients = made.split(), train.drop(3)["patient"].to_numpy()
+    for split in range(3):
+        assert set(patients[folds.train(split)]).isdisjoint(patients[folds.valid(split)])
+    assert not any("patient" in name for name in made.run().final.importances)
+    assert set(made.rescore(by="patient")["slice"]) <= {"unseen", *patients}
+
+
+def test_time_folds_survive_dropping_their_date(tmp_path):
+    train, test, _ = tables()
+    days = pd.Timestamp("2020-01-01") + pd.to_timedelta(range(len(train) + len(test)), "D")
+    data = {"train": train.assign(day=days[: len(train)]), "test": test.assign(day=days[len(train) :])}
+    before = project(tmp_path, **data, splitter=None).split()
+    after = project(tmp_path, **data, splitter=None, drop=["day"])
+    assert before.kind.time == "day" and after.split().key == before.key
+    assert after.run().cv < 0.5

@@ -14,6 +14,12 @@ from medalist import InputError
 from medalist.submissions import Submissions
 
 ONE_COLUMN = "settings.models = [Model(Linear(), columns=[{!r}])]"
+SHARED = """
+    class Shared(Feature):
+        def compute(self, data):
+            return data["a"] * {}
+    settings.extra_features, settings.models = [Shared()], [Linear()]
+"""
 
 
 def linear_trial(folder):
@@ -41,20 +47,28 @@ def test_two_teammates_with_one_fold_file_merge_into_a_better_ensemble(tmp_path)
     assert contents(bob.path) == theirs
 
 
+def test_a_teammates_trial_is_never_refitted_with_another_class_of_the_same_name(tmp_path):
+    ann, bob = (
+        Folder.make(tmp_path / "ann", SHARED.format(2)),
+        Folder.make(tmp_path / "bob", SHARED.format("data['b']")),
+    )
+    bob.says("model")
+    ann.says("merge", bob.output, "--folds", bob.output / "folds.csv")
+    ann.says("ensemble")
+    assert "came from a teammate" in refusal(ann.call("predict", ann.input / "test.csv"))
+    ann.configure(SHARED.format("data['b']"))
+    ann.says("predict", ann.input / "test.csv")
+    np.testing.assert_allclose(ann.table("predictions.csv")["y"], ann.table("submission.csv")["y"], atol=1e-4)
+
+
 def test_pitfall_26_fixing_a_shared_feature_outdates_the_teammates_trials_too(tmp_path):
-    config = """
-        class Shared(Feature):
-            def compute(self, data):
-                return data["a"] * {}
-        settings.extra_features, settings.models = [Shared()], [Linear()]
-    """
-    ann, bob = (Folder.make(tmp_path / name, config.format(2)) for name in ("ann", "bob"))
+    ann, bob = (Folder.make(tmp_path / name, SHARED.format(2)) for name in ("ann", "bob"))
     ann.says("model")
     bob.says("model", "--seed", 1, "--folds", ann.output / "folds.csv")
     ann.says("merge", bob.output)
-    ann.configure(config.format(3))
+    ann.configure(SHARED.format(3))
     assert "2 stored trials are outdated" in ann.says("feature")
-    ann.configure(config.format(2))
+    ann.configure(SHARED.format(2))
     assert "outdated" not in ann.says("feature")
 
 
