@@ -5,6 +5,7 @@ python benchmarks/stopping.py ../shared/competitions/NAME METRIC
 
 import sys
 import tempfile
+from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
@@ -28,7 +29,7 @@ def main(folder: Path, metric: str) -> None:
             settings = Settings(input=folder / "input", output=output, metric=metric, verbose=False)
             with open_workspace(settings, Clock(), fits=True) as workspace:
                 folds = workspace.folds
-                workspace.folds = kind(folds.roles, folds.kind, folds.reason, folds.tickets, folds.groups, folds.times)
+                workspace.folds = kind(*(getattr(folds, field.name) for field in fields(folds)))
                 trials = workspace.lab.run([LightGBM(), NeuralNet()])
                 scores.append({t.learner: estimate(t, workspace.competition, folds) for t in trials})
                 loss = workspace.competition.metric.loss
@@ -38,4 +39,6 @@ def main(folder: Path, metric: str) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2])
+    import stopping  # Workers find a class by its module's name, and their __main__ is another.
+
+    stopping.main(Path(sys.argv[1]), sys.argv[2])
