@@ -14,6 +14,7 @@ BLANKS = ("", "nan", "null", "n/a", "#n/a", "<na>", "\\n", "nat", "(null)", "#va
 """Blank in any column, in any case."""
 BLANK_WORDS = ("na", "none", "nil", "n.a.", "missing", "unknown", "(blank)", "-", "--", "–", "—", "?", ".", "无")
 """Blank among numbers and dates. Among words they may be real categories."""
+BLANKS_OF_ANY_SORT = (*BLANKS, *BLANK_WORDS)
 
 _FORMS = {
     ".": r"[-+]?(((\d+|[1-9]\d{0,2}(,\d{2,3})*,\d{3})(\.\d*)?|\.\d+)(e[-+]?\d+)?|inf|infinity)",
@@ -25,7 +26,7 @@ _CURRENCY = r"([$€£¥₹₩元]|r\$|usd|eur|gbp|chf|cny|rmb)"
 
 def is_blank(spellings: pd.Series) -> pd.Series:
     """Where a number or a date is expected."""
-    return spellings.isna() | spellings.str.strip().str.lower().isin([*BLANKS, *BLANK_WORDS])
+    return spellings.isna() | spellings.str.strip().str.lower().isin(BLANKS_OF_ANY_SORT)
 
 
 def find_decimal_mark(table: Table) -> str | None:

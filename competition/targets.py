@@ -5,7 +5,7 @@ from itertools import takewhile
 
 import numpy as np
 
-from medalist.competition.numbers import is_blank
+from medalist.competition.numbers import BLANKS_OF_ANY_SORT, is_blank
 from medalist.competition.source import Source
 from medalist.competition.table import UNNAMED, Table, listed, loose
 from medalist.competition.values import plain_names
@@ -64,7 +64,7 @@ def is_absent(column: str, test: Table, train: Table) -> bool:
     if column not in test:
         return True
     first = test.columns[column][0].as_py()
-    if isinstance(first, float) or (first is not None and first[-1].isdigit()):
+    if isinstance(first, float) or (first is not None and first.strip().lower() not in BLANKS_OF_ANY_SORT):
         return False
     spellings = test.strings(column).dropna().drop_duplicates()
     return bool(is_blank(spellings).all() and not train.strings(column).isin(spellings).any())
