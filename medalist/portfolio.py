@@ -1,6 +1,6 @@
 """The models that a run with no `models` setting fits before any search, most valuable first."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,6 +20,9 @@ from medalist.model.learners.neural import NeuralNet
 from medalist.model.learners.xg_boost import XGBoost
 from medalist.model.model import Model
 
+WIDE = 1000
+"""Dense columns."""
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -30,7 +33,22 @@ class Entry:
 
 
 def portfolio(lab: Lab) -> list[Entry]:
-    competition, task, size = lab.competition, lab.competition.task, lab.size(Model(LightGBM()))
+    """On a wide table most models see the best columns only. Two see all, for signal that is spread thin."""
+    size = lab.size(Model(LightGBM()))
+    if size.columns < WIDE:
+        return _entries(lab, size)
+    count = int(np.clip(size.rows // 20, 50, 400))
+    narrowed = [
+        replace(entry, model=entry.model.replace(screen=count)) for entry in _entries(lab, replace(size, columns=count))
+    ]
+    first, *others = narrowed
+    narrowest = Entry(first.model.replace(screen=count // 5), 0.2)
+    trees = Entry(Model(_boosters(size, _telling_rows(lab.competition, size))[0]), 0.5)
+    return [first, narrowest, trees, *others, Entry(Model(Linear(form="scaled")), 0.3)]
+
+
+def _entries(lab: Lab, size: Size) -> list[Entry]:
+    competition, task = lab.competition, lab.competition.task
     trees, random_splits, level_wise, symmetric = _boosters(size, _telling_rows(competition, size))
     # With many classes the rate must be high, which level-wise trees bear better.
     first, second = (level_wise, trees) if task.kind == "multiclass" and task.width > 3 else (trees, level_wise)
@@ -76,7 +94,7 @@ def _telling_rows(competition: Competition, size: Size) -> float:
 def _boosters(size: Size, telling_rows: float) -> tuple[LightGBM, LightGBM, XGBoost, CatBoost]:
     """Four ways to grow trees, as large as the data bears."""
     leaves = 8 if telling_rows < 3000 else 16 if telling_rows < 8000 else 31 if telling_rows < 100_000 else 90
-    few, more = (0.4, 0.6) if size.columns < 60 else (0.25, 0.375) if size.columns < 1000 else (0.1, 0.15)
+    few, more = (0.4, 0.6) if size.columns < 60 else (0.25, 0.375) if size.columns < WIDE else (0.1, 0.15)
     bins = 255 if size.columns < 400 else 31  # On a wide table, scanning the histograms is most of the work.
     depth = round(np.log2(leaves))
     trees = LightGBM(

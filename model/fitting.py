@@ -19,6 +19,7 @@ from medalist.feature.sets import columns_on
 from medalist.model.model import Model
 from medalist.model.problem import Fitted, Problem, Rows
 from medalist.model.rebalancing import rebalance, restore_shares
+from medalist.model.screening import screened
 from medalist.runtime.errors import InputError
 from medalist.splitter.folds import FULL, Folds
 
@@ -144,6 +145,8 @@ def _extended(train: Rows, more: Rows, weight: float) -> Rows:
 def solve(problem: Problem, model: Model) -> Fitted:
     if model.stop_on_holdout and len(problem.valid):
         return _solve_on_holdout(problem, model)
+    if model.screen:
+        return solve(screened(problem, model.screen), model.replace(screen=None))
     if model.class_weight or model.resample:
         evened, factors = rebalance(problem, model)
         fit = solve(evened, model.replace(class_weight=None, resample=None))

@@ -176,6 +176,7 @@ class Lab:
             if name not in known and not isinstance(model.columns or chosen.columns, Mapping)
         ]:
             raise unknown("feature or output column", missing[0], sorted(known))
+        columns = min(columns, model.screen or columns)
         last = self.folds.n_splits - 1
         outputs = min(12, len(c.task.classes) or 12) if model.as_classes else c.task.width
         return Size(len(self.folds.train(last)), len(self.folds.valid(last)) + c.n_test, columns, entries, outputs)

@@ -23,6 +23,8 @@ class Model(Spec):
     """A feature set's name, or features; None is the default set."""
     columns: Columns = None
     """Keep only the output columns, and the whole features, of these names."""
+    screen: int | None = None
+    """Keep this many dense columns: those that best predict the target alone, on each fit's training rows."""
     inputs: Sequence["str | Model"] = ()
     """Trials, by name or as models, whose out-of-fold predictions become columns. This makes it a stacker."""
     weights: Any = None
@@ -58,6 +60,8 @@ class Model(Spec):
                 raise unknown(option, value, allowed[1:])
         if isinstance(share := self.stop_on_holdout, int | float) and not 0 < share < 1:
             raise InputError(f"stop_on_holdout is {share}. Give a share above 0 and below 1, such as 0.1.")
+        if isinstance(count := self.screen, int | float) and not (isinstance(count, int) and count > 0):
+            raise InputError(f"screen is {count}. Give the number of columns to keep, such as 200.")
 
     def sources(self) -> list["str | Model"]:
         """The trials that it builds on."""

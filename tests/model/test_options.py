@@ -162,6 +162,31 @@ def test_weights_may_come_from_a_dropped_column_and_follow_its_edits(make_lab):
         assert (trusted * predictions(lab, Model(DummyRegressor(), weights="trust")).valid > 0.5).all()
 
 
+def add_noise_columns(rows, targets):
+    rows[[f"n{place}" for place in range(90)]] = np.random.default_rng(2).normal(size=(len(rows), 90))
+
+
+@pytest.mark.parametrize("task", ["regression", "binary", "multiclass"])
+def test_screening_keeps_the_columns_that_matter(make_lab, task):
+    (trial,) = make_lab(task, add_noise_columns).run([Model(Linear(), screen=3)])
+    assert set(trial.importances) == {"a", "b", "colour"}
+
+
+def test_screening_sees_no_validation_label(make_lab):
+    def all_noise(rows, targets):
+        add_noise_columns(rows, targets)
+        targets["y"] = np.random.default_rng(3).normal(size=len(rows))
+
+    def plant_in_split_0(rows, targets):
+        all_noise(rows, targets)
+        targets.loc[held, "y"] = 50 * rows.loc[held, "n7"]
+
+    model, lab = Model(LinearRegression(), screen=2), make_lab(change=all_noise)
+    held = lab.folds.valid(0)
+    before, after = predictions(lab, model).valid, predictions(make_lab(change=plant_in_split_0), model).valid
+    np.testing.assert_allclose(after[: len(held)], before[: len(held)])
+
+
 def test_refit_learns_from_all_rows(make_lab):
     lab = make_lab()
     test = predictions(lab, Model(DummyRegressor(strategy="quantile", quantile=1.0), test_mode="refit")).test
