@@ -36,10 +36,13 @@ def seasons_of(times: pd.Series, n_train: int) -> list[int]:
 
 
 def series_key(survey: Survey, time: str) -> list[str] | None:
-    """The fewest columns that leave one row per time, while each series has a row at a good share of the times.
+    """Events form no panel. Their history is that of the key with most levels, if there is one."""
+    panel = panel_key(survey, time)
+    return (with_levels(survey, MANY_LEVELS)[:1] or None) if panel is None else panel
 
-    Events form no such panel. Their history is that of the key with most levels, if there is one.
-    """
+
+def panel_key(survey: Survey, time: str) -> list[str] | None:
+    """The fewest columns that leave one row per time, while each series has a row at a good share of the times."""
     days = as_days(survey.data.all_rows[time])
     ordered = np.sort(days[~np.isnan(days)])
     recent = np.flatnonzero(days >= min(ordered[-20_000:].min(), np.unique(ordered)[-8:].min()))
@@ -56,4 +59,4 @@ def series_key(survey: Survey, time: str) -> list[str] | None:
                 n_series[names] = series.max()
         if n_series:
             return list(min(n_series, key=lambda names: n_series[names]))
-    return with_levels(survey, MANY_LEVELS)[:1] or None
+    return None

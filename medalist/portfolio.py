@@ -8,6 +8,7 @@ from medalist.competition.competition import Competition
 from medalist.competition.transforms import is_long_tailed
 from medalist.feature.lags import Forecast
 from medalist.feature.raw import LabelEncoding, Numbers
+from medalist.feature.series import panel_key
 from medalist.feature.survey import Survey
 from medalist.model.lab import Lab
 from medalist.model.learners.base import Size
@@ -60,8 +61,9 @@ def _entries(lab: Lab, size: Size) -> list[Entry]:
     # The raw columns alone are a hedge against generated features that mislead, unless they cannot be read raw.
     raw = [f.name for f in lab.feature_sets["default"].features or () if isinstance(f, Numbers | LabelEncoding)]
     can_be_raw = raw and not competition.columns("date", "text", "key")
+    forecasts, is_panel = _forecast_entries(lab, trees, random_splits)
     entries = [
-        *_forecast_entries(lab, trees, random_splits),
+        *(forecasts if is_panel else []),
         Entry(Model(first), 0.55),
         Entry(Model(Linear(form="scaled")), 0.12),
         Entry(Model(Linear()), 0.2) if has_sparse and not classifies else None,
@@ -74,6 +76,7 @@ def _entries(lab: Lab, size: Size) -> list[Entry]:
         Entry(Model(trees, target_transform="log"), 0.5) if is_long else None,
         Entry(Model(trees.replace(num_leaves=12), as_classes=True), 0.7) if is_ordered else None,
         Entry(Model(second), 0.6),
+        *([] if is_panel else forecasts[:1]),
         Entry(Model(trees, columns=raw), 0.3) if can_be_raw else None,
         Entry(Model(net.replace(bins=0 if net.params["bins"] else 4)), 0.4),
         Entry(Model(SVM(gamma=0.8)), 0.25),
@@ -112,12 +115,18 @@ def _boosters(size: Size, telling_rows: float) -> tuple[LightGBM, LightGBM, XGBo
     )
 
 
-def _forecast_entries(lab: Lab, *learners: LightGBM) -> list[Entry]:
-    """Trees cannot follow thousands of series' levels, but they can correct a forecast that does."""
-    if lab.competition.task.kind != "regression":
-        return []
-    return [
+def _forecast_entries(lab: Lab, *learners: LightGBM) -> tuple[list[Entry], bool]:
+    """Trees cannot follow thousands of series' levels, but they can correct a forecast that does.
+
+    It also says whether the rows form such series. Where they are events, a forecast is a long shot.
+    """
+    time = lab.folds.kind.time
+    if lab.competition.task.kind != "regression" or time is None:
+        return [], False
+    survey = Survey.of(lab.competition, lab.folds)
+    entries = [
         Entry(Model(learner.replace(num_leaves=63, min_child_samples=100, learning_rate=0.03), boost_from=start), 0.5)
-        for start in Forecast.suggest(Survey.of(lab.competition, lab.folds))
+        for start in Forecast.suggest(survey)
         for learner in learners
     ]
+    return entries, bool(entries) and panel_key(survey, time) is not None

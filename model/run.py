@@ -80,12 +80,16 @@ class Run:
                 return outcomes
             outcomes += self._fit(splits[1:])
         if self.model.test_mode == "refit":
-            # Time splits differ in size, and the last is most like the whole.
-            alike = outcomes[-1:] if self.lab.folds.kind.name == "time" else outcomes
-            counts = [outcome.fit.rounds for outcome in alike if len(outcome.fit.rounds) == len(alike[-1].fit.rounds)]
-            scale = REFIT_ROUNDS if self.model.learner.can_boost_from else 1.0
-            outcomes += self._fit([FULL], [max(1, round(scale * mean)) for mean in np.mean(counts, axis=0)])
+            outcomes += self._fit([FULL], self._refit_rounds([outcome.fit.rounds for outcome in outcomes]))
         return outcomes
+
+    def _refit_rounds(self, by_split: Sequence[list[int]]) -> list[int]:
+        counts = np.mean([rounds for rounds in by_split if len(rounds) == len(by_split[-1])], axis=0)
+        if self.lab.folds.kind.name == "time":
+            # The last window is most like the whole, but one quiet season must not leave the refit half trained.
+            counts = np.maximum(counts, by_split[-1])
+        scale = REFIT_ROUNDS if self.model.learner.can_boost_from else 1.0
+        return [max(1, round(scale * count)) for count in counts]
 
     def _fit(self, splits: Sequence[int], round_limits: list[int] | None = None) -> list[Outcome]:
         tasks: list[Future[Outcome]] = []

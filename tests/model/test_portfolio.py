@@ -1,0 +1,36 @@
+import numpy as np
+import pytest
+
+from medalist import LightGBM
+from medalist.portfolio import WIDE, portfolio
+
+TIME = "time:by=day,horizon=20D,folds=2"
+
+
+@pytest.mark.parametrize("is_panel", [True, False])
+def test_a_forecast_leads_on_a_panel_and_waits_on_events(make_lab, is_panel):
+    def add_shops(rows, targets):
+        shops = np.arange(len(rows)) % 5 if is_panel else np.random.default_rng(0).integers(80, size=len(rows))
+        rows["shop"] = [f"s{shop}" for shop in shops]
+
+    boosts = [bool(entry.model.boost_from) for entry in portfolio(make_lab(change=add_shops, splitter=TIME))]
+    assert any(boosts) and boosts[0] == is_panel
+
+
+@pytest.mark.filterwarnings("ignore::pandas.errors.PerformanceWarning")
+def test_a_wide_table_is_screened_for_most_models_but_not_all(make_lab):
+    def widen(rows, targets):
+        rows[[f"n{place}" for place in range(WIDE)]] = np.random.default_rng(0).normal(size=(len(rows), WIDE))
+
+    screens = [entry.model.screen for entry in portfolio(make_lab(change=widen))]
+    assert screens[0] == 50 and screens.count(None) == 2
+    assert not any(entry.model.screen for entry in portfolio(make_lab(folder="narrow")))
+
+
+def test_a_quiet_last_window_does_not_cut_the_refit_short(make_lab):
+    def go_quiet(rows, targets):
+        targets.loc[350:, "y"] = targets["y"].mean()
+
+    (trial,) = make_lab(change=go_quiet, splitter=TIME).run([LightGBM(learning_rate=0.2)])
+    (busy,), (quiet,), (refit,) = trial.rounds
+    assert quiet < busy / 5 and refit >= busy / 2
