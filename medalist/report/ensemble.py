@@ -39,16 +39,13 @@ def lineage(final: Trial, by_key: dict[str, Trial]) -> dict[Trial, float]:
 
 def members_card(final: Trial, family: dict[Trial, float], by_key: dict[str, Trial]) -> Card:
     groups = [(parent, members) for parent in family if (members := shares(parent, by_key))] or [(final, [(final, 1)])]
-    rows = [
-        (
-            Cell(shorten(member.name), tag="" if parent is final else f"in {shorten(parent.name)}"),
-            member.level,
-            Cell(number(member.score, 5), member.score),
-            "input" if parent.kind == "stack" else Cell(percent(share), bars=[share / members[0][1]]),
-        )
-        for parent, members in groups
-        for member, share in members
-    ]
+    rows = []
+    for parent, members in groups:
+        is_stack, within = parent.kind == "stack", shorten(parent.name)
+        for member, share in members:
+            name = Cell(shorten(member.name), tag="" if is_stack or parent is final else f"in {within}")
+            weight = f"into {within}" if is_stack else Cell(percent(share), bars=[share / members[0][1]])
+            rows.append((name, member.level, Cell(number(member.score, 5), member.score), weight))
     note = f"{final.name}, level {final.level}"
     if len(rows) > MOST_MEMBERS:
         note += f"; the first {MOST_MEMBERS} of {counted(len(rows), 'member')}"

@@ -66,7 +66,7 @@ class Report(Document):
                 Headline("Best single model", number(single.score, 5), f"{single.name}, a little flattered")
             )
         made_of = counted(len(self.final.members), "member") if self.final.members else "One model"
-        states = Counter("outdated" if trial.outdated else trial.status for trial in ranked)
+        states = Counter("outdated" if trial.outdated else trial.status for trial in ranked if trial.kind != "ensemble")
         finished = states.pop("finished", 0)
         others = "".join(f", {count:,} {state}" for state, count in states.items())
         seconds = sum(trial.seconds for trial in ranked)
