@@ -61,9 +61,9 @@ class Budget:
         not_after = time.time() + 0.98 * self.lab.clock.left - 0.25
         return Bounds(seconds, not_after, timeout=max(3 * seconds + 3, 0.2 * self.lab.clock.left))
 
-    def start(self, model: Model, allowance: float, **notes: Any) -> Future[Trial]:
+    def start(self, model: Model, allowance: float, learns: bool = True, **notes: Any) -> Future[Trial]:
         step = self.lab.start(model, self.bounds(allowance), **notes)
-        self.commit(step, model, min(self.cost(model), OVERRUN * allowance))
+        self.commit(step, model, min(self.cost(model), OVERRUN * allowance), learns)
         return step
 
     def commit(self, step: Future[Trial], model: Model, cost: float, learns: bool = True) -> None:

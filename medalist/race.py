@@ -14,6 +14,7 @@ from medalist.ensemble.selection import library_of
 from medalist.ensemble.stack import default_stackers
 from medalist.model.lab import Lab
 from medalist.model.learners.boosting import Booster
+from medalist.model.learners.light_gbm import LightGBM
 from medalist.model.model import Model
 from medalist.model.search import Search
 from medalist.model.trial import Trial
@@ -21,6 +22,10 @@ from medalist.model.tuners import TPE
 from medalist.portfolio import Entry, portfolio
 from medalist.runtime.keys import content_key
 
+SCOUT_SHARE = 0.04
+LONG_WAIT = 60
+"""Seconds without a submission, from which a table too tall for a quick trial gets one on a sample of its rows."""
+SCOUT_ROWS = 50_000
 STACKING_SHARE = 0.04
 SEARCH_TRIAL_SHARE = 0.1
 """Of the whole budget, for one trial of a search."""
@@ -67,13 +72,19 @@ class Race:
 
     def _scout(self) -> Iterator[Future[Trial]]:
         """In a long run, a quick first trial puts a submission on disk and shows what boosting costs here."""
-        first = self.entries[0].model
-        quick = first.replace(learner=first.learner.replace(learning_rate=0.2))
-        is_worthwhile = self.budget.cost(quick) < 0.04 * self.budget.free < 4 * self.budget.cost(first)
-        if is_worthwhile and not self.lab.trials.usable():
-            step = self.budget.start(quick, 0.08 * self.budget.free, search="scout")
+        budget, first = self.budget, self.entries[0]
+        if self.lab.trials.usable() or budget.cost(first.model) < 0.01 * budget.free:
+            return
+        quick = first.model.replace(learner=first.model.learner.replace(learning_rate=0.2))
+        if budget.cost(quick) < SCOUT_SHARE * budget.free:
+            step = budget.start(quick, 2 * SCOUT_SHARE * budget.free, search="scout")
             wait([step], self.lab.clock.timeout())
             yield step
+        elif min(budget.cost(first.model), first.share * budget.free) > LONG_WAIT * self.lab.executor.slots:
+            rough = LightGBM(learning_rate=0.3, num_leaves=15, max_bin=63, rounds=40)
+            sampled = first.model.replace(learner=rough, sample=SCOUT_ROWS)
+            # Its time goes on predicting, which says little about the cost of a whole fit.
+            yield budget.start(sampled, 2 * SCOUT_SHARE * budget.free, learns=False, search="scout")
 
     def _enter(self, entry: Entry, must_run: bool) -> Future[Trial] | None:
         """Start the most thorough version that fits its share, unless a run at least as long has been here before."""

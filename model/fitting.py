@@ -100,6 +100,8 @@ def pose(inputs: Mapping[str, Any], job: Job, deadline: float) -> Problem:
     for source in ("stacked", "start"):
         if source in inputs:  # Rows that no split validates have no prediction to learn from.
             train = train.take(np.flatnonzero(inputs[source].iloc[train.positions, 0].notna()))
+    if model.sample and model.sample < len(train):
+        train = train.sample(model.sample, model.seed or 0)
     if job.metric.objective == "relative" and not model.target_transform and len(train):
         floor = 0.01 * np.abs(train.labels).mean() + 1e-12
         train, valid = (r.weighted(1 / np.maximum(np.abs(r.labels).mean(axis=1), floor)) for r in (train, valid))

@@ -179,7 +179,8 @@ class Lab:
         columns = min(columns, model.screen or columns)
         last = self.folds.n_splits - 1
         outputs = min(12, len(c.task.classes) or 12) if model.as_classes else c.task.width
-        return Size(len(self.folds.train(last)), len(self.folds.valid(last)) + c.n_test, columns, entries, outputs)
+        rows = min(len(self.folds.train(last)), model.sample or c.n_train)
+        return Size(rows, len(self.folds.valid(last)) + c.n_test, columns, entries, outputs)
 
     @property
     def ground(self) -> Stored:

@@ -25,6 +25,8 @@ class Model(Spec):
     """Keep only the output columns, and the whole features, of these names."""
     screen: int | None = None
     """Keep this many dense columns: those that best predict the target alone, on each fit's training rows."""
+    sample: int | None = None
+    """Train on this many of each fit's rows, drawn evenly over the target. Every validation row is still scored."""
     inputs: Sequence["str | Model"] = ()
     """Trials, by name or as models, whose out-of-fold predictions become columns. This makes it a stacker."""
     weights: Any = None
@@ -60,8 +62,9 @@ class Model(Spec):
                 raise unknown(option, value, allowed[1:])
         if isinstance(share := self.stop_on_holdout, int | float) and not 0 < share < 1:
             raise InputError(f"stop_on_holdout is {share}. Give a share above 0 and below 1, such as 0.1.")
-        if isinstance(count := self.screen, int | float) and not (isinstance(count, int) and count > 0):
-            raise InputError(f"screen is {count}. Give the number of columns to keep, such as 200.")
+        for option, unit, example in (("screen", "columns", 200), ("sample", "rows", 100_000)):
+            if isinstance(count := getattr(self, option), int | float) and not (isinstance(count, int) and count > 0):
+                raise InputError(f"{option} is {count}. Give the number of {unit} to keep, such as {example}.")
 
     def sources(self) -> list["str | Model"]:
         """The trials that it builds on."""

@@ -30,6 +30,12 @@ class Rows:
         weights = None if self.weights is None else self.weights[chosen]
         return type(self)(self.positions[chosen], self.labels[chosen], weights)
 
+    def sample(self, count: int, seed: int) -> Self:
+        """Evenly spaced along the sorted labels, so that each class keeps its share."""
+        shuffled = np.random.default_rng(seed).permutation(len(self))
+        ranked = shuffled[np.argsort(self.labels[shuffled, 0], kind="stable")]
+        return self.take(np.sort(ranked[((np.arange(count) + 0.5) * len(self) / count).astype(int)]))
+
     def weighted(self, factors: np.ndarray) -> Self:
         return replace(self, weights=factors if self.weights is None else self.weights * factors)
 

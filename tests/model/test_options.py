@@ -187,6 +187,22 @@ def test_screening_sees_no_validation_label(make_lab):
     np.testing.assert_allclose(after[: len(held)], before[: len(held)])
 
 
+@pytest.mark.parametrize(("sample", "seen"), [(40, 40), (10_000, 300)])
+def test_a_sample_bounds_the_training_rows_and_scores_every_row(make_lab, sample, seen):
+    class RowCounter(DummyRegressor):
+        def fit(self, x, y):
+            return super().fit(x, np.full(len(y), len(y)))
+
+    got = predictions(make_lab(), Model(RowCounter(), sample=sample))
+    np.testing.assert_array_equal(got.valid, np.full((450, 1), seen))
+
+
+def test_a_sample_keeps_the_class_shares(make_lab):
+    lab = make_lab("multiclass")
+    whole, sampled = (predictions(lab, Model(DummyClassifier(), sample=rows)).valid for rows in (None, 50))
+    np.testing.assert_allclose(sampled, whole, atol=1 / 50)
+
+
 def test_refit_learns_from_all_rows(make_lab):
     lab = make_lab()
     test = predictions(lab, Model(DummyRegressor(strategy="quantile", quantile=1.0), test_mode="refit")).test

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
 
-from medalist import LightGBM
-from medalist.portfolio import WIDE, portfolio
+from medalist import LightGBM, Model
+from medalist.portfolio import WIDE, Entry, portfolio
+from medalist.race import SCOUT_ROWS, Race
+from medalist.runtime.clock import Clock
 
 TIME = "time:by=day,horizon=20D,folds=2"
 
@@ -25,6 +27,20 @@ def test_a_wide_table_is_screened_for_most_models_but_not_all(make_lab):
     screens = [entry.model.screen for entry in portfolio(make_lab(change=widen))]
     assert screens[0] == 50 and screens.count(None) == 2
     assert not any(entry.model.screen for entry in portfolio(make_lab(folder="narrow")))
+
+
+@pytest.mark.parametrize(("seconds_a_fit", "sample"), [(1, None), (1000, SCOUT_ROWS)])
+def test_a_long_run_starts_with_a_quick_trial_on_a_sample_if_it_must(make_lab, seconds_a_fit, sample):
+    class Dear(LightGBM):
+        def cost(self, size):
+            return seconds_a_fit / self.rate
+
+    lab = make_lab()
+    lab.clock = Clock(600)
+    race = Race(lab, prunes=True)
+    race.entries = [Entry(Model(Dear(learning_rate=0.02)), 0.5)]
+    first = next(race.steps()).result()
+    assert (first.search, first.status, first.params.get("sample")) == ("scout", "finished", sample)
 
 
 def test_a_quiet_last_window_does_not_cut_the_refit_short(make_lab):
