@@ -12,6 +12,7 @@ from medalist.splitter.windows import TimeWindows, horizon_like_test
 
 Choice = tuple[Splitter, str]
 
+_MOSTLY = 0.8
 _FEWEST_TIMES = 4
 _FEWEST_BLOCKS = 40
 _FEWEST_UNSEEN_GROUPS = 10
@@ -31,8 +32,8 @@ class Automatic(Splitter):
 
 def _by_time(competition: Competition) -> Choice | None:
     shares = {name: _share_later(competition, name) for name in competition.columns("date")}
-    if max(shares.values(), default=0) < 0.8:
-        shares = {name: 1.0 for name in competition.columns("number") if _counts_periods(competition, name)}
+    if max(shares.values(), default=0) < _MOSTLY:
+        shares = {name: 1.0 for name in _number_clocks(competition)}
     if not shares:
         return None
     name = max(shares, key=shares.__getitem__)
@@ -51,17 +52,27 @@ def _share_later(competition: Competition, name: str) -> float:
     train, test = times[: competition.n_train], times[competition.test_rows]
     if np.isnan(train).mean() > 0.2 or len(moments_of(train)) < _FEWEST_TIMES or not len(test):
         return 0.0
-    return float((test > np.nanmax(train)).mean())
+    last = np.nanmax(train)
+    # The host may have cut inside the last period. A last value that fills much of training is no such period.
+    return float((test >= last if (train == last).mean() < 0.4 else test > last).mean())
 
 
-def _counts_periods(competition: Competition, name: str) -> bool:
-    """Whether a number behaves like a year or a week: whole, much repeated, and higher in every test row."""
-    values = competition.rows[name].to_numpy()
-    train, test = values[: competition.n_train], values[competition.test_rows]
-    if not len(test) or not test.min() > train.max():
-        return False
-    periods = moments_of(train)
-    return bool(_FEWEST_TIMES <= len(periods) <= len(train) / 10 and (np.floor(periods) == periods).all())
+def _number_clocks(competition: Competition) -> list[str]:
+    """Numbers that behave like time: periods such as a week, the finest first, and then stamps such as seconds."""
+    periods, stamps = {}, []
+    for name in competition.columns("number"):
+        values = competition.rows[name].to_numpy()
+        train, test = values[: competition.n_train], values[competition.test_rows]
+        if not (len(test) and test.min() >= train.max() and _share_later(competition, name) == 1):
+            continue
+        moments = moments_of(train)
+        rows_each = len(train) / len(moments)
+        if rows_each >= 10:
+            periods[name] = len(moments)
+        # Whole numbers that never repeat number the rows, and those with a few rows each number groups.
+        elif 1 < rows_each < 1.5 or (np.floor(moments) != moments).any():
+            stamps.append(name)
+    return [*sorted(periods, key=periods.__getitem__, reverse=True), *stamps]
 
 
 def _by_groups(competition: Competition) -> Choice | None:

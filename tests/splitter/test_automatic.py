@@ -40,6 +40,33 @@ def test_months_stay_whole_as_dates_or_numbers(competition_of, months):
     assert folds.train(2).max() // 400 == 22
 
 
+@pytest.mark.parametrize("first_test_row", [7 * 240 + 130, 9 * 240 + 60])
+def test_a_cut_inside_a_period_is_still_a_cut_in_time(competition_of, first_test_row):
+    frame = pd.DataFrame({"year": np.repeat(np.arange(2001.0, 2011), 240), "y": 0.0})
+    folds = Automatic().split(competition_of(frame, frame.index >= first_test_row))
+    assert folds.kind.time == "year"
+    for split in range(folds.n_splits):
+        assert frame["year"][folds.train(split)].max() < frame["year"][folds.valid(split)].min()
+
+
+def test_the_finest_period_is_the_clock_even_if_it_is_a_fraction(competition_of):
+    months = np.repeat(np.arange(120), 20)
+    frame = pd.DataFrame({"year": 2001.0 + months // 12, "when": 2001 + months / 12, "y": 0.0})
+    assert Automatic().split(competition_of(frame, months >= 108)).kind.time == "when"
+
+
+@pytest.mark.parametrize("unit", [1, 0.37])
+def test_seconds_elapsed_are_time(competition_of, unit):
+    frame = pd.DataFrame({"elapsed": unit * np.random.default_rng(0).integers(30, size=2000).cumsum(), "y": 0.0})
+    assert Automatic().split(competition_of(frame.astype(float), frame.index >= 1600)).kind.time == "elapsed"
+
+
+def test_a_last_date_that_most_rows_share_is_not_time(competition_of, sales):
+    frame = sales()
+    frame.loc[frame.index % 10 > 0, "day"] = pd.Timestamp("2099-12-31")
+    assert chosen(competition_of(frame, frame["x"] < 0.3)) == "Stratified()"
+
+
 def test_groups_whole_partly_seen_or_shared(competition_of, sales):
     frame = sales(6000, 400)
     assert chosen(competition_of(frame, frame["store"] % 4 == 0)) == "WholeGroups(by='store')"
