@@ -62,8 +62,11 @@ def _entries(lab: Lab, size: Size) -> list[Entry]:
     raw = [f.name for f in lab.feature_sets["default"].features or () if isinstance(f, Numbers | LabelEncoding)]
     can_be_raw = raw and not competition.columns("date", "text", "key")
     forecasts, is_panel = _forecast_entries(lab, trees, random_splits)
+    steady = _label_free_columns(lab)
     entries = [
-        *(forecasts if is_panel else []),
+        *(forecasts[:1] if is_panel else []),
+        Entry(Model(trees, columns=steady), 0.4) if steady else None,
+        *(forecasts[1:] if is_panel else []),
         Entry(Model(first), 0.55),
         Entry(Model(Linear(form="scaled")), 0.12),
         Entry(Model(Linear()), 0.2) if has_sparse and not classifies else None,
@@ -71,8 +74,8 @@ def _entries(lab: Lab, size: Size) -> list[Entry]:
         Entry(Model(net, as_classes=is_ordered), 0.8),
         Entry(Model(random_splits), 0.6),
         Entry(Model(Linear()), 0.35) if has_sparse and classifies else None,  # Far slower than ridge.
-        Entry(Model(symmetric), 0.6),
-        Entry(Model(forest), 0.5),
+        Entry(Model(symmetric, columns=steady), 0.6),
+        Entry(Model(forest, columns=steady), 0.5),
         Entry(Model(trees, target_transform="log"), 0.5) if is_long else None,
         Entry(Model(trees.replace(num_leaves=12), as_classes=True), 0.7) if is_ordered else None,
         Entry(Model(second), 0.6),
@@ -86,6 +89,16 @@ def _entries(lab: Lab, size: Size) -> list[Entry]:
     return [entry for entry in entries if entry]
 
 
+def _label_free_columns(lab: Lab) -> list[str] | None:
+    """Under time folds, the features that use no labels, if there are both kinds.
+
+    Over a long horizon the target's history goes stale, and a model that leans on it can do far worse than one without.
+    """
+    features = lab.feature_sets["default"].for_form("trees").features or ()
+    free = [feature.name for feature in features if not feature.uses_labels()]
+    return free if lab.folds.kind.name == "time" and 0 < len(free) < len(features) else None
+
+
 def _telling_rows(competition: Competition, size: Size) -> float:
     """Rare positives carry less signal than their table's rows suggest."""
     if competition.task.kind != "binary":
@@ -97,7 +110,7 @@ def _telling_rows(competition: Competition, size: Size) -> float:
 def _boosters(size: Size, telling_rows: float) -> tuple[LightGBM, LightGBM, XGBoost, CatBoost]:
     """Four ways to grow trees, as large as the data bears."""
     leaves = 8 if telling_rows < 3000 else 16 if telling_rows < 8000 else 31 if telling_rows < 100_000 else 90
-    few, more = (0.4, 0.6) if size.columns < 60 else (0.25, 0.375) if size.columns < WIDE else (0.1, 0.15)
+    few, more = (0.65, 0.7) if size.columns < 60 else (0.25, 0.375) if size.columns < WIDE else (0.1, 0.15)
     bins = 255 if size.columns < 400 else 31  # On a wide table, scanning the histograms is most of the work.
     depth = round(np.log2(leaves))
     trees = LightGBM(

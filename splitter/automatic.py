@@ -33,7 +33,7 @@ class Automatic(Splitter):
 def _by_time(competition: Competition) -> Choice | None:
     shares = {name: _share_later(competition, name) for name in competition.columns("date")}
     if max(shares.values(), default=0) < _MOSTLY:
-        shares = {name: 1.0 for name in _number_clocks(competition)}
+        shares = dict.fromkeys(_number_clocks(competition), 1.0)
     if not shares:
         return None
     name = max(shares, key=shares.__getitem__)

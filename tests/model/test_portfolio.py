@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from medalist import LightGBM, Model
+from medalist import LightGBM, Model, Numbers, TargetEncoding
 from medalist.portfolio import WIDE, Entry, portfolio
 from medalist.race import SCOUT_ROWS, Race
 from medalist.runtime.clock import Clock
@@ -17,6 +17,15 @@ def test_a_forecast_leads_on_a_panel_and_waits_on_events(make_lab, is_panel):
 
     boosts = [bool(entry.model.boost_from) for entry in portfolio(make_lab(change=add_shops, splitter=TIME))]
     assert any(boosts) and boosts[0] == is_panel
+
+
+@pytest.mark.parametrize(("splitter", "columns"), [(TIME, ["Numbers"]), ("kfold", None)])
+def test_time_folds_start_with_a_model_that_ignores_the_targets_history(make_lab, splitter, columns):
+    lab = make_lab("binary", splitter=splitter)
+    lab.feature_sets["default"].features = [Numbers(), TargetEncoding(["colour"])]
+    first, *others = (entry.model for entry in portfolio(lab))
+    assert first.columns == columns
+    assert any(isinstance(model.learner, LightGBM) and model.columns is None for model in others)
 
 
 @pytest.mark.filterwarnings("ignore::pandas.errors.PerformanceWarning")
