@@ -30,7 +30,7 @@ def test_only_current_trials_are_ranked(regression):
     ]
     assert rows[-1][-1].text == "out of memory"
     assert page.headlines[1].note.startswith(min(trials[:-1], key=lambda trial: trial.score).name)
-    assert page.headlines[-1].value == "7"
+    assert page.headlines[-1].value == "6"  # The ensemble is not counted.
 
 
 def test_importance_follows_the_weights_down_the_levels(regression):
