@@ -62,10 +62,10 @@ def _entries(lab: Lab, size: Size) -> list[Entry]:
     raw = [f.name for f in lab.feature_sets["default"].features or () if isinstance(f, Numbers | LabelEncoding)]
     can_be_raw = raw and not competition.columns("date", "text", "key")
     forecasts, is_panel = _forecast_entries(lab, trees, random_splits)
-    steady = _label_free_columns(lab)
+    steady, hedge = _label_free_columns(lab), trees.replace(colsample_bytree=0.65 if size.columns < 60 else 0.25)
     entries = [
         *(forecasts[:1] if is_panel else []),
-        Entry(Model(trees, columns=steady), 0.4) if steady else None,
+        Entry(Model(hedge, columns=steady), 0.4) if steady else None,
         *(forecasts[1:] if is_panel else []),
         Entry(Model(first), 0.55),
         Entry(Model(Linear(form="scaled")), 0.12),
@@ -110,7 +110,7 @@ def _telling_rows(competition: Competition, size: Size) -> float:
 def _boosters(size: Size, telling_rows: float) -> tuple[LightGBM, LightGBM, XGBoost, CatBoost]:
     """Four ways to grow trees, as large as the data bears."""
     leaves = 8 if telling_rows < 3000 else 16 if telling_rows < 8000 else 31 if telling_rows < 100_000 else 90
-    few, more = (0.65, 0.7) if size.columns < 60 else (0.25, 0.375) if size.columns < WIDE else (0.1, 0.15)
+    few, more = (0.4, 0.6) if size.columns < 60 else (0.25, 0.375) if size.columns < WIDE else (0.1, 0.15)
     bins = 255 if size.columns < 400 else 31  # On a wide table, scanning the histograms is most of the work.
     depth = round(np.log2(leaves))
     trees = LightGBM(

@@ -78,13 +78,19 @@ class Race:
         quick = first.model.replace(learner=first.model.learner.replace(learning_rate=0.2))
         if budget.cost(quick) < SCOUT_SHARE * budget.free:
             step = budget.start(quick, 2 * SCOUT_SHARE * budget.free, search="scout")
-            wait([step], self.lab.clock.timeout())
-            yield step
-        elif min(budget.cost(first.model), first.share * budget.free) > LONG_WAIT * self.lab.executor.slots:
+        elif self._is_long_wait_on_tall_table(first):
             rough = LightGBM(learning_rate=0.3, num_leaves=15, max_bin=63, rounds=40)
             sampled = first.model.replace(learner=rough, sample=SCOUT_ROWS)
             # Its time goes on predicting, which says little about the cost of a whole fit.
-            yield budget.start(sampled, 2 * SCOUT_SHARE * budget.free, learns=False, search="scout")
+            step = budget.start(sampled, 2 * SCOUT_SHARE * budget.free, learns=False, search="scout")
+        else:
+            return
+        wait([step], self.lab.clock.timeout())  # Or the next trial's fits could get into the queue first.
+        yield step
+
+    def _is_long_wait_on_tall_table(self, first: Entry) -> bool:
+        seconds = min(self.budget.cost(first.model), first.share * self.budget.free) / self.lab.executor.slots
+        return seconds > LONG_WAIT and self.lab.size(first.model).rows >= 10 * SCOUT_ROWS
 
     def _enter(self, entry: Entry, must_run: bool) -> Future[Trial] | None:
         """Start the most thorough version that fits its share, unless a run at least as long has been here before."""

@@ -3,7 +3,7 @@ import pytest
 
 from medalist import LightGBM, Model, Numbers, TargetEncoding
 from medalist.portfolio import WIDE, Entry, portfolio
-from medalist.race import SCOUT_ROWS, Race
+from medalist.race import Race
 from medalist.runtime.clock import Clock
 
 TIME = "time:by=day,horizon=20D,folds=2"
@@ -38,18 +38,24 @@ def test_a_wide_table_is_screened_for_most_models_but_not_all(make_lab):
     assert not any(entry.model.screen for entry in portfolio(make_lab(folder="narrow")))
 
 
-@pytest.mark.parametrize(("seconds_a_fit", "sample"), [(1, None), (1000, SCOUT_ROWS)])
-def test_a_long_run_starts_with_a_quick_trial_on_a_sample_if_it_must(make_lab, seconds_a_fit, sample):
+@pytest.mark.parametrize(
+    ("seconds_a_fit", "scout_rows", "samples"), [(1, 30, [None]), (1000, 30, [30]), (1000, 100, [])]
+)
+def test_a_long_run_first_finishes_a_quick_trial_on_a_sample_only_if_tall(
+    make_lab, monkeypatch, seconds_a_fit, scout_rows, samples
+):
     class Dear(LightGBM):
         def cost(self, size):
             return seconds_a_fit / self.rate
 
+    monkeypatch.setattr("medalist.race.SCOUT_ROWS", scout_rows)
     lab = make_lab()
     lab.clock = Clock(600)
     race = Race(lab, prunes=True)
     race.entries = [Entry(Model(Dear(learning_rate=0.02)), 0.5)]
-    first = next(race.steps()).result()
-    assert (first.search, first.status, first.params.get("sample")) == ("scout", "finished", sample)
+    step = next(race.steps())
+    assert [trial.params.get("sample") for trial in lab.trials.usable() if trial.search == "scout"] == samples
+    assert step.result().status == "finished"
 
 
 def test_a_quiet_last_window_does_not_cut_the_refit_short(make_lab):
