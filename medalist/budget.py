@@ -35,12 +35,13 @@ class Budget:
         self.held_back = 0.0
         self._fits = lab.folds.n_splits + lab.refits
         self._committed: dict[Future[Trial], float] = {}
+        self._overtaken: set[Future[Trial]] = set()
         self._corrections: dict[str, float] = {}
         self._last_finish = time.monotonic()
 
     @property
     def free(self) -> float:
-        slots, running = self.lab.executor.slots, [cost for step, cost in self._committed.items() if not step.done()]
+        slots, running = self.lab.executor.slots, [self._unpaid(step) for step in self._committed if not step.done()]
         owed = max(0.0, sum(running) - (time.monotonic() - self._last_finish) * slots)
         return self.lab.clock.left * slots - owed - self.held_back
 
@@ -70,10 +71,12 @@ class Budget:
         if not any(not other.done() for other in self._committed):
             self._last_finish = time.monotonic()
         self._committed = {other: owed for other, owed in self._committed.items() if not other.done()} | {step: cost}
-        estimate = self._estimate(model)
+        estimate, earlier, was_stored = self._estimate(model), set(self._committed) - {step}, step.done()
 
         def settle(_: Future[Trial]) -> None:
             self._last_finish = time.monotonic()
+            if learns and not was_stored:
+                self._overtaken.update(earlier)
             if learns and not step.exception() and (trial := step.result()).status == "finished":
                 correction = trial.seconds * (1.3 if trial.cut_at else 1.0) / estimate
                 self._corrections[model.learner.name] = correction
@@ -81,6 +84,10 @@ class Budget:
                     self._corrections.setdefault("boosting", correction)
 
         step.add_done_callback(settle)
+
+    def _unpaid(self, step: Future[Trial]) -> float:
+        """Fits are taken about in order, so a trial that a later one has overtaken is near its last fit and refit."""
+        return self._committed[step] * ((1 + self.lab.refits) / self._fits if step in self._overtaken else 1.0)
 
     def _estimate(self, model: Model) -> float:
         return model.learner.cost(self.lab.size(model)) * model.seeds * self._fits

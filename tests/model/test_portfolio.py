@@ -1,7 +1,11 @@
+from concurrent.futures import Future
+
 import numpy as np
 import pytest
 
 from medalist import LightGBM, Model, Numbers, TargetEncoding
+from medalist.budget import Budget
+from medalist.model.trial import Trial
 from medalist.portfolio import WIDE, Entry, portfolio
 from medalist.race import Race
 from medalist.runtime.clock import Clock
@@ -56,6 +60,17 @@ def test_a_long_run_first_finishes_a_quick_trial_on_a_sample_only_if_tall(
     step = next(race.steps())
     assert [trial.params.get("sample") for trial in lab.trials.usable() if trial.search == "scout"] == samples
     assert step.result().status == "finished"
+
+
+def test_a_trial_that_a_later_one_overtook_owes_only_its_last_fit(make_lab):
+    lab = make_lab()
+    lab.clock = Clock(1000)
+    budget, slow, quick = Budget(lab), Future(), Future()
+    budget.commit(slow, Model(LightGBM()), 600)
+    budget.commit(quick, Model(LightGBM()), 30)
+    before = lab.clock.left - budget.free
+    quick.set_result(Trial("aaaaaa", "lightgbm"))
+    assert (before, lab.clock.left - budget.free) == pytest.approx((630, 200), abs=50)
 
 
 def test_a_quiet_last_window_does_not_cut_the_refit_short(make_lab):
