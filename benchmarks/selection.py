@@ -14,9 +14,9 @@ from multiprocessing import get_context
 import numpy as np
 from scipy.special import expit
 
-from medalist.competition.metrics import resolve_metric
+from medalist.competition.metrics.builtin import resolve_metric
 from medalist.competition.task import Task
-from medalist.ensemble.arrays import select_ensemble
+from medalist.ensemble.selection.arrays import select_ensemble
 
 THEIR_METRICS = {"rmse": "root_mean_squared_error", "logloss": "log_loss", "auc": "roc_auc"}
 FAMILIES = 12
@@ -37,7 +37,7 @@ def make_trials(metric: str, n_trials: int, n_rows: int, seed: int) -> tuple[lis
 
 
 def score(metric: str, weights: np.ndarray, trials: list[np.ndarray], y: np.ndarray) -> float:
-    task = Task("regression", ("y",)) if metric == "rmse" else Task("binary", ("y",), ("0", "1"))
+    task = Task.of("regression", ("y",)) if metric == "rmse" else Task.of("binary", ("y",), ("0", "1"))
     blend = sum(weight * trial.astype(np.float64) for weight, trial in zip(weights, trials, strict=True) if weight)
     return resolve_metric(metric).score(task, y[:, None].astype(np.float64), blend[:, None])
 

@@ -30,7 +30,7 @@ def main(folder: Path, metric: str) -> None:
             with open_workspace(settings, Clock(), fits=True) as workspace:
                 folds = workspace.folds
                 workspace.folds = kind(*(getattr(folds, field.name) for field in fields(folds)))
-                trials = workspace.lab.run([LightGBM(), NeuralNet()])
+                trials = workspace.runner.run([LightGBM(), NeuralNet()])
                 scores.append({t.learner: estimate(t, workspace.competition, folds) for t in trials})
                 loss = workspace.competition.metric.loss
     for learner, honest in scores[0].items():

@@ -13,8 +13,8 @@ from medalist.runtime.errors import unknown
 from medalist.runtime.keys import content_key
 
 if TYPE_CHECKING:
-    from medalist.competition.metric import Metric
-    from medalist.competition.submission import Layout
+    from medalist.competition.metrics.base import Metric
+    from medalist.competition.submission.layout import Layout
 
 Kind = Literal["number", "category", "key", "date", "text"]
 """A key is an id-like category: many levels, such as a customer or a product."""
@@ -43,6 +43,10 @@ class Competition:
     table_kinds: dict[str, dict[str, Kind]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     """What was inferred and why, a line each."""
+    doubts: list[str] = field(default_factory=list)
+    """Findings that put the estimate in doubt, a line each. The terminal and the report lead with them."""
+    group: str | None = None
+    """The query or group column of a grouped metric; `column` gives its values."""
     set_aside: dict[str, Callable[[], pd.Series]] = field(default_factory=dict)
     """Training columns that no feature sees: dropped ones, and those that the test file lacks. Parsed on demand."""
 

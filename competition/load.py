@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from medalist.competition.columns import Typed, drop_useless, parse_columns, settle_kinds
 from medalist.competition.competition import Competition
-from medalist.competition.discovery import locate
-from medalist.competition.inputs import with_rows
-from medalist.competition.plan import Plan, make_plan
-from medalist.competition.reading import read_table
-from medalist.competition.rows import as_ids, for_test_file, numbered, order_test_rows, training_ids
+from medalist.competition.files.discovery import locate
+from medalist.competition.files.inputs import with_rows
+from medalist.competition.files.reading import read_table
+from medalist.competition.files.table import Table, listed
+from medalist.competition.inference.columns import Typed, drop_useless, parse_columns, settle_kinds
+from medalist.competition.inference.plan import Plan, make_plan
+from medalist.competition.inference.rows import as_ids, for_test_file, numbered, order_test_rows, training_ids
 from medalist.competition.source import Source, TableLike
-from medalist.competition.table import Table, listed
 from medalist.runtime.errors import InputError
 
 _CONSOLIDATED_CELLS = 50_000_000

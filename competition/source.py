@@ -35,6 +35,8 @@ class Source:
     """A name, a `Metric`, a function or a scikit-learn scorer."""
     weight: str | None = None
     """The column of sample weights."""
+    group: str | None = None
+    """The query or group column of a grouped metric."""
     kinds: Mapping[str, Kind] = field(default_factory=dict)
     drop: Sequence[str] = ()
 

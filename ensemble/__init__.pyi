@@ -1,4 +1,3 @@
-from .arrays import select_ensemble as select_ensemble
 from .automatic import Automatic as Automatic
 from .average import Average as Average
 from .average import Vote as Vote
@@ -7,6 +6,7 @@ from .blend import Blend as Blend
 from .estimators import StackingClassifier as StackingClassifier
 from .estimators import StackingRegressor as StackingRegressor
 from .postprocess import PostProcess as PostProcess
-from .selection import Best as Best
-from .selection import Selection as Selection
+from .selection.arrays import select_ensemble as select_ensemble
+from .selection.bagged import Best as Best
+from .selection.bagged import Selection as Selection
 from .stack import Stack as Stack

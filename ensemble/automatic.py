@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from medalist.ensemble.base import Weighing
-from medalist.ensemble.greedy import WILD, best_alone, select
-from medalist.ensemble.library import Library
-from medalist.ensemble.selection import Selection, held_back_blend, library_of
-from medalist.model.trial import Trial
+from medalist.ensemble.selection.bagged import Selection, held_back_blend, library_of
+from medalist.ensemble.selection.greedy import WILD, best_alone, select
+from medalist.ensemble.selection.library import Library
+from medalist.model.trials.trial import Trial
 
 if TYPE_CHECKING:
-    from medalist.model.lab import Lab
+    from medalist.model.training.runner import TrialRunner
 
 HANDICAPS = {"average": 0.0, "selection": 0.0, "stacking": 0.25, "best trial": 1.0}
 """The standard errors by which each must beat selection. The contest's fewer rows already hand near ties to the
@@ -30,13 +30,13 @@ INNER_ROWS = 30_000
 class Automatic(Selection):
     """Compares the plain average, selection, selection with the stackers, and the best trial. It fits no learner."""
 
-    def weigh(self, lab: "Lab", members: Sequence[Trial]) -> Weighing:
-        library = library_of(lab, members)
+    def weigh(self, runner: "TrialRunner", members: Sequence[Trial]) -> Weighing:
+        library = library_of(runner, members)
         stacked = np.array([member.kind == "stack" for member in members])
         families = np.unique([member.learner for member in members], return_inverse=True)[1]
-        contest = Contest(self, stacked, families, lab.folds.units(), lab.folds.kind.name == "time", lab.seed)
+        contest = Contest(self, stacked, families, runner.folds.units(), runner.folds.kind.name == "time", runner.seed)
         # The contest is held again without each part's rows, so that its outcome flatters nothing either.
-        valid = held_back_blend(lab, members, library, lambda part: contest.decide(part)[1])
+        valid = held_back_blend(runner, members, library, lambda part: contest.decide(part)[1])
         winner, weights = contest.decide(library)
         return Weighing(weights, valid, {"method": winner})
 

@@ -9,7 +9,7 @@ import pandas as pd
 from medalist.competition.competition import Competition
 from medalist.competition.task import Task
 from medalist.ensemble.base import Combination, weighted_sum
-from medalist.model.trial import Trial
+from medalist.model.trials.trial import Trial
 from medalist.runtime.errors import InputError, unknown
 
 _TINY = 1e-12

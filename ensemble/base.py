@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from medalist.competition.competition import Competition
-from medalist.model.trial import Predictions, Trial
+from medalist.model.trials.trial import Predictions, Trial
 from medalist.runtime.errors import InputError, unknown
 from medalist.runtime.keys import content_key
 from medalist.runtime.spec import Spec, describe, revive
 
 if TYPE_CHECKING:
-    from medalist.model.lab import Lab
+    from medalist.model.training.runner import TrialRunner
 
 
 class Ensemble(Spec):
@@ -26,37 +26,37 @@ class Ensemble(Spec):
     takes_unasked: ClassVar[tuple[str, ...]] = ("model", "imported", "stack")
     """The kinds of trial meant by "all" and "the best n". Earlier ensembles are not, or reruns would pile up."""
 
-    def build(self, lab: "Lab", trials: Sequence[Trial]) -> Trial:
+    def build(self, runner: "TrialRunner", trials: Sequence[Trial]) -> Trial:
         raise NotImplementedError(f"{type(self).__name__} must define build")
 
-    def members(self, lab: "Lab", trials: Sequence[Trial]) -> list[Trial]:
+    def members(self, runner: "TrialRunner", trials: Sequence[Trial]) -> list[Trial]:
         """In the order given by `of`, and otherwise by key, so that the order in which they finished is moot."""
         trials = sorted(trials, key=lambda trial: trial.key)
         choices = self.of if isinstance(self.of, list | tuple) else [self.of]
-        chosen = {trial.key: trial for choice in choices for trial in self._resolve(choice, lab, trials)}
+        chosen = {trial.key: trial for choice in choices for trial in self._resolve(choice, runner, trials)}
         if not chosen:
             raise InputError(f"{self!r} has no finished trial to build on. Run `medalist model` first.")
         return list(chosen.values())
 
-    def _resolve(self, choice: Any, lab: "Lab", trials: list[Trial]) -> list[Trial]:
+    def _resolve(self, choice: Any, runner: "TrialRunner", trials: list[Trial]) -> list[Trial]:
         unasked = [trial for trial in trials if trial.kind in self.takes_unasked]
         if choice is None:
             return unasked
         if isinstance(choice, Trial):
             return [choice]
         if isinstance(choice, Ensemble):
-            return [choice.build(lab, trials)]
+            return [choice.build(runner, trials)]
         if isinstance(choice, int):
             if choice < 1:
                 raise InputError(f"`of={choice}` leaves an ensemble empty. Ask for at least one trial.")
-            return best_first(unasked, lab.competition)[:choice]
+            return best_first(unasked, runner.competition)[:choice]
         if isinstance(choice, str):
             named = [trial for trial in trials if choice == trial.learner]
-            if named := named or [trial for trial in lab.trials.usable() if choice in (trial.name, trial.key)]:
+            if named := named or [trial for trial in runner.trials.usable() if choice in (trial.name, trial.key)]:
                 return named
             names = [*sorted({trial.learner for trial in trials}), *(trial.name for trial in trials)]
             raise unknown("finished trial or learner", choice, names)
-        return run_finished(lab, choice)
+        return run_finished(runner, choice)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,20 +80,20 @@ class Combination(Ensemble):
     def fixed_weights(self, members: Sequence[Trial]) -> np.ndarray:
         return np.full(len(members), 1 / len(members))
 
-    def weigh(self, lab: "Lab", members: Sequence[Trial]) -> Weighing:
+    def weigh(self, runner: "TrialRunner", members: Sequence[Trial]) -> Weighing:
         """The weights, and validation predictions that no choice made on their own labels has touched."""
         weights = self.fixed_weights(members)
         answers = (member.predictions.valid for member in members)
-        return Weighing(weights, self.combine(answers, weights, lab.competition, lab.folds.scored_rows))
+        return Weighing(weights, self.combine(answers, weights, runner.competition, runner.folds.scored_rows))
 
-    def build(self, lab: "Lab", trials: Sequence[Trial]) -> Trial:
-        members, competition = self.members(lab, trials), lab.competition
-        setting = competition.metric, competition.weights, lab.folds.key, lab.seed
+    def build(self, runner: "TrialRunner", trials: Sequence[Trial]) -> Trial:
+        members, competition = self.members(runner, trials), runner.competition
+        setting = competition.metric, competition.weights, runner.folds.key, runner.seed
         key = content_key(self.replace(of=None), [member.key for member in members], setting)
-        if (cached := lab.trials.get(key)) is not None:
+        if (cached := runner.trials.get(key)) is not None:
             return cached
         started = time.perf_counter()
-        weighing = self.weigh(lab, members)
+        weighing = self.weigh(runner, members)
         used = {member: float(weight) for member, weight in zip(members, weighing.weights, strict=True) if weight}
         answers = (member.predictions.test for member in used)
         test = self.combine(answers, np.array(list(used.values())), competition, competition.test_rows)
@@ -107,7 +107,7 @@ class Combination(Ensemble):
             level=1 + max(member.level for member in used),
             seconds=time.perf_counter() - started,
         )
-        return lab.trials.add(trial, Predictions(weighing.valid, test))
+        return runner.trials.add(trial, Predictions(weighing.valid, test))
 
 
 def weighted_sum(arrays: Iterable[np.ndarray], weights: np.ndarray) -> np.ndarray:
@@ -134,9 +134,9 @@ def best_first(trials: Iterable[Trial], competition: Competition) -> list[Trial]
     return sorted(trials, key=lambda trial: (np.inf if trial.score is None else loss(trial.score), trial.key))
 
 
-def run_finished(lab: "Lab", work: Any) -> list[Trial]:
+def run_finished(runner: "TrialRunner", work: Any) -> list[Trial]:
     """The finished trials of a model or a tuner, of which an ensemble needs at least one."""
-    results = lab.run([work])
+    results = runner.run([work])
     if finished := [trial for trial in results if trial.status == "finished"]:
         return finished
     raise InputError(f"{work!r} did not finish: {results[0].reason if results else 'there was no time for it'}")

@@ -8,24 +8,24 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from medalist.competition.decoding import log_chances, log_odds
+from medalist.competition.metrics.decoding import log_chances, log_odds
 from medalist.ensemble.base import Ensemble, run_finished
-from medalist.feature.matrix import Part
-from medalist.feature.sets import columns_on
-from medalist.model.fitting import solve
+from medalist.feature.engine.matrix import Part
+from medalist.feature.engine.sets import columns_on
 from medalist.model.learners.base import Learner, Size
 from medalist.model.learners.estimator import as_learner
 from medalist.model.learners.linear import Linear
 from medalist.model.model import Model, as_model
-from medalist.model.problem import Fitted, Problem
-from medalist.model.trial import Trial
+from medalist.model.training.fitting import solve
+from medalist.model.training.problem import Fitted, Problem
+from medalist.model.trials.trial import Trial
 from medalist.runtime.errors import InputError
 from medalist.runtime.keys import content_key
 from medalist.runtime.spec import revive
 from medalist.splitter.folds import FULL
 
 if TYPE_CHECKING:
-    from medalist.model.lab import Lab
+    from medalist.model.training.runner import TrialRunner
 
 UNSUPPORTED = ("inputs", "boost_from", "pseudo_labels", "weights", "extra_weight")
 SUREST = 1e-5
@@ -39,11 +39,11 @@ class Blend(Ensemble):
     """The default is `Linear()`."""
     holdout: float = 0.2
 
-    def build(self, lab: "Lab", trials: Sequence[Trial]) -> Trial:
+    def build(self, runner: "TrialRunner", trials: Sequence[Trial]) -> Trial:
         if not 0 < self.holdout < 1:
             raise InputError(f"{self!r} needs a holdout above 0 and below 1, such as 0.2.")
-        models = [lab.resolve(model) for model in self._models(lab, trials)]
-        own = [{lab.features.key(feature): feature for feature in _features(model)} for model in models]
+        models = [runner.resolve(model) for model in self._models(runner, trials)]
+        own = [{runner.features.key(feature): feature for feature in _features(model)} for model in models]
         features = {key: feature for each in own for key, feature in each.items()}
         blender = Blender(
             bases=[model.replace(features=()) for model in models],
@@ -51,14 +51,14 @@ class Blend(Ensemble):
             learner=as_learner(Linear() if self.learner is None else self.learner),
             holdout=self.holdout,
         )
-        return run_finished(lab, Model(blender, features=list(features.values())))[0]
+        return run_finished(runner, Model(blender, features=list(features.values())))[0]
 
-    def _models(self, lab: "Lab", trials: Sequence[Trial]) -> list[Model]:
+    def _models(self, runner: "TrialRunner", trials: Sequence[Trial]) -> list[Model]:
         choices = self.of if isinstance(self.of, list | tuple) else [self.of]
         direct = [choice for choice in choices if isinstance(choice, Model | Learner) or hasattr(choice, "fit")]
         models = [as_model(choice) for choice in direct]
         if (others := [choice for choice in choices if choice not in direct]) or not models:
-            members = self.replace(of=others).members(lab, [trial for trial in trials if _can_refit(trial)])
+            members = self.replace(of=others).members(runner, [trial for trial in trials if _can_refit(trial)])
             if refused := [member.name for member in members if not _can_refit(member)]:
                 raise InputError(f"Blend cannot fit {refused[0]} anew from its record. Use Stack, or give its Model.")
             models += [revive(member.recipe) for member in members]

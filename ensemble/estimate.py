@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from medalist.competition.competition import Competition
-from medalist.competition.decoding import Decoder
-from medalist.competition.metrics import Pearson, Spearman
-from medalist.ensemble.library import Truth
-from medalist.model.trial import Trial
+from medalist.competition.metrics.builtin import Pearson, Spearman
+from medalist.competition.metrics.decoding import Decoder
+from medalist.ensemble.selection.library import Truth
+from medalist.model.trials.trial import Trial
 from medalist.splitter.folds import Folds
 
 RESAMPLES = 100

@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from medalist.competition.competition import Competition
 from medalist.ensemble.base import Ensemble, best_first, run_finished
-from medalist.ensemble.selection import Best
+from medalist.ensemble.selection.bagged import Best
 from medalist.feature.base import Feature
 from medalist.model.learners.light_gbm import LightGBM
 from medalist.model.learners.linear import Linear
 from medalist.model.model import Model, as_model
-from medalist.model.trial import Trial
-from medalist.model.tuners import Tuner
+from medalist.model.trials.trial import Trial
+from medalist.model.tuning.tuners import Tuner
 
 if TYPE_CHECKING:
-    from medalist.model.lab import Lab
+    from medalist.model.training.runner import TrialRunner
 
 SHORTLIST, SHORTLIST_COLUMNS = 10, 60
 
@@ -31,16 +31,16 @@ class Stack(Ensemble):
     # Otherwise each rerun would stack on the last one's stacker.
     takes_unasked: ClassVar[tuple[str, ...]] = ("model", "imported")
 
-    def build(self, lab: "Lab", trials: Sequence[Trial]) -> Trial:
-        inputs = [member.key for member in self.members(lab, trials)]
+    def build(self, runner: "TrialRunner", trials: Sequence[Trial]) -> Trial:
+        inputs = [member.key for member in self.members(runner, trials)]
 
         def stacked(learner: Any) -> Model:
             model = as_model(Linear() if learner is None else learner)
             return model.replace(inputs=inputs, features=self.features if model.features is None else model.features)
 
         if isinstance(self.learner, Tuner):
-            return Best().build(lab, run_finished(lab, self.learner.replace(model=stacked(self.learner.model))))
-        return run_finished(lab, stacked(self.learner))[0]
+            return Best().build(runner, run_finished(runner, self.learner.replace(model=stacked(self.learner.model))))
+        return run_finished(runner, stacked(self.learner))[0]
 
 
 def default_stackers(trials: Sequence[Trial], competition: Competition) -> list[Model]:

@@ -8,7 +8,7 @@ from medalist.feature.data import Data, Labels
 from medalist.runtime.spec import Spec, leaves
 
 if TYPE_CHECKING:
-    from medalist.feature.survey import Survey
+    from medalist.feature.engine.profile import DataProfile
 
 Column: TypeAlias = "str | Feature"
 """A column's name, or a feature that stands for its output."""
@@ -32,7 +32,7 @@ class Feature(Spec):
         raise NotImplementedError(f"{type(self).__name__} must define compute")
 
     @classmethod
-    def suggest(cls, survey: "Survey") -> Sequence["Feature"]:
+    def suggest(cls, profile: "DataProfile") -> Sequence["Feature"]:
         """The instances that suit a competition: one, unless the constructor needs arguments."""
         parameters = inspect.signature(cls).parameters.values()
         needs_arguments = any(p.default is p.empty and p.kind is p.POSITIONAL_OR_KEYWORD for p in parameters)

@@ -12,9 +12,9 @@ import numpy as np
 
 from medalist.competition.competition import Competition
 from medalist.feature.base import Feature, SupervisedFeature
-from medalist.feature.blocks import find_block, write_block
-from medalist.feature.compute import FeatureError, compute_block
 from medalist.feature.data import Block, Data, Labels
+from medalist.feature.engine.blocks import find_block, write_block
+from medalist.feature.engine.compute import FeatureError, compute_block
 from medalist.runtime.errors import InputError, TaskError
 from medalist.runtime.executor import Executor, Stored
 from medalist.runtime.keys import content_key

@@ -48,6 +48,7 @@ from .feature import Cooccurrence as Cooccurrence
 from .feature import Counts as Counts
 from .feature import Cross as Cross
 from .feature import Data as Data
+from .feature import DataProfile as DataProfile
 from .feature import DateParts as DateParts
 from .feature import Digits as Digits
 from .feature import EditDistance as EditDistance
@@ -83,7 +84,6 @@ from .feature import SentenceEmbedding as SentenceEmbedding
 from .feature import Spelling as Spelling
 from .feature import StringParts as StringParts
 from .feature import SupervisedFeature as SupervisedFeature
-from .feature import Survey as Survey
 from .feature import TargetEncoding as TargetEncoding
 from .feature import TextCounts as TextCounts
 from .feature import Tfidf as Tfidf

@@ -116,7 +116,7 @@ def split(project: "Project") -> None:
 def feature(project: "Project", lists: bool, tried: str | None, select: str | None) -> None:
     """Compute and cache the features."""
     if lists:
-        from medalist.feature_stage import feature_table
+        from medalist.commands.features import feature_table
 
         for row in feature_table().itertuples(index=False):
             click.echo(f"{row.family:<16} {row.feature:<22} {'' if row.default else '(off) '}{row[3]}")
@@ -172,7 +172,7 @@ def leaderboard(project: "Project", top: int) -> None:
 
 
 def show_submissions(table: Any) -> None:
-    from medalist.submissions import agreement
+    from medalist.commands.submissions import agreement
 
     if len(table):
         click.echo()
@@ -247,7 +247,7 @@ def clean(project: "Project", outdated: bool, all_trials: bool, fold_file: bool)
 @click.option("--example", type=click.Choice(["default", "search"]), help="Fill input/ with a built-in competition.")
 def init(folder: Path, example: str | None) -> None:
     """Start a competition folder."""
-    from medalist.starter import init_folder
+    from medalist.commands.starter import init_folder
 
     for path in init_folder(folder, example):
         click.echo(f"Wrote {path}")

@@ -10,22 +10,22 @@ from typing import Any
 
 import pandas as pd
 
-from medalist import cleaning, feature_stage, second_opinion, stages, team
+from medalist.commands import cleaning, features, second_opinion, stages, team
+from medalist.commands.leaderboard import leaderboard
+from medalist.commands.prediction import final_trial, predict_new
+from medalist.commands.refit import refit
+from medalist.commands.starter import with_example_if_empty
+from medalist.commands.submissions import Submissions
 from medalist.ensemble.estimate import estimate
-from medalist.leaderboard import leaderboard
-from medalist.model.probe import predict_seconds
-from medalist.model.trial import Trial
-from medalist.portfolio import portfolio
-from medalist.prediction import final_trial, predict_new
-from medalist.remake import remake
+from medalist.model.training.probe import predict_seconds
+from medalist.model.trials.trial import Trial
 from medalist.report.exploration import Exploration, explore
 from medalist.report.report import Report
 from medalist.result import Result
 from medalist.runtime.clock import Clock
+from medalist.scheduling.portfolio import portfolio
 from medalist.settings import Settings
 from medalist.splitter.folds import Folds
-from medalist.starter import with_example_if_empty
-from medalist.submissions import Submissions
 from medalist.workspace import Workspace, open_workspace
 
 
@@ -67,36 +67,36 @@ class Project:
     def feature(self) -> list[Any]:
         """Compute and cache the default features, and return them."""
         with self._open() as workspace:
-            return feature_stage.compute_features(workspace)
+            return features.compute_features(workspace)
 
     def try_feature(self, feature: Any) -> pd.DataFrame:
         with self._open(fits=True) as workspace:
-            return feature_stage.try_feature(workspace, feature)
+            return features.try_feature(workspace, feature)
 
     def select_features(self, name: str = "selected") -> pd.DataFrame:
         with self._open(fits=True) as workspace:
-            return feature_stage.select_features(workspace, name)
+            return features.select_features(workspace, name)
 
     def model(self) -> pd.DataFrame:
         """Fit the models, and return the leaderboard."""
         with self._open(fits=True) as workspace:
             stages.fit_models(workspace)
-            return leaderboard(workspace.lab.trials)
+            return leaderboard(workspace.runner.trials)
 
     def estimate(self) -> pd.DataFrame:
         """The wall time that each of the `models`, or of the portfolio, would take."""
         with self._open(fits=True, timed=False) as workspace:
-            lab = workspace.lab
-            work = self.settings.models or [entry.model for entry in portfolio(lab)]
-            rows = [(repr(item), *predict_seconds(lab, item)) for item in work]
+            runner = workspace.runner
+            work = self.settings.models or [entry.model for entry in portfolio(runner)]
+            rows = [(repr(item), *predict_seconds(runner, item)) for item in work]
             return pd.DataFrame(rows, columns=["work", "trials", "seconds"])
 
     def rerun(self, name: str) -> Trial:
         """Fit a trial again from its record. The stored one is left as it is."""
         with self._open(fits=True, timed=False) as workspace:
-            main = workspace.lab
-            lab = workspace.new_lab(main.competition, main.folds, workspace.scratch / "trials", main.feature_sets)
-            again = remake(main.trials.named(name), workspace, lab)
+            main = workspace.runner
+            runner = workspace.new_runner(main.competition, main.folds, workspace.scratch / "trials", main.feature_sets)
+            again = refit(main.trials.named(name), workspace, runner)
             predictions = again.predictions
             again.load = lambda: predictions
             return again
@@ -114,14 +114,14 @@ class Project:
         """Write the report again, with the thorough exploration."""
         with self._open() as workspace:
             c, folds, final = workspace.competition, workspace.folds, final_trial(workspace)
-            trials, honest = workspace.lab.trials.all(), estimate(final, c, folds)
+            trials, honest = workspace.runner.trials.all(), estimate(final, c, folds)
             report = Report(c, folds, trials, final, honest, explore(c, folds), self.submissions())
             report.save(workspace.output / "report.html")
             return report
 
     def leaderboard(self) -> pd.DataFrame:
         with self._open() as workspace:
-            return leaderboard(workspace.lab.trials)
+            return leaderboard(workspace.runner.trials)
 
     def submissions(self) -> pd.DataFrame:
         """Local and public scores side by side, and which to choose as final."""
@@ -148,7 +148,7 @@ class Project:
     def rescore(self, names: Sequence[str] = (), on: Path | str | None = None, by: str | None = None) -> pd.DataFrame:
         """A second opinion, `on` another fold file or `by` slices of a column; by default on the submission."""
         with self._open(timed=False) as workspace:
-            trials = [workspace.lab.trials.named(name) for name in names] or [final_trial(workspace)]
+            trials = [workspace.runner.trials.named(name) for name in names] or [final_trial(workspace)]
             if on is not None:
                 return second_opinion.on_other_folds(workspace, trials, Path(on))
             return second_opinion.by_slice(workspace, trials, by or "".join(workspace.folds.kind.group[:1]))

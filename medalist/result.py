@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from medalist.model.trial import Trial
+from medalist.model.trials.trial import Trial
 from medalist.report.report import Report
 
 

@@ -14,12 +14,12 @@ import filelock
 from medalist.competition.competition import Competition
 from medalist.competition.load import load_competition
 from medalist.feature.base import Feature
-from medalist.feature.library import default_features, feature_classes
-from medalist.feature.sets import FeatureSet, as_feature, as_feature_set
+from medalist.feature.engine.library import default_features, feature_classes
+from medalist.feature.engine.sets import FeatureSet, as_feature, as_feature_set
 from medalist.feature.store import FeatureStore
-from medalist.model.lab import Lab
-from medalist.model.staleness import mark_outdated
-from medalist.model.store import TrialStore
+from medalist.model.training.runner import TrialRunner
+from medalist.model.trials.staleness import mark_outdated
+from medalist.model.trials.store import TrialStore
 from medalist.progress import Progress
 from medalist.runtime.clock import Clock
 from medalist.runtime.errors import InputError, unknown
@@ -32,7 +32,7 @@ from medalist.settings import Settings
 from medalist.splitter.fold_file import settle_folds
 from medalist.splitter.folds import Folds
 
-PRELOAD = ("medalist.model.fitting", "lightgbm")
+PRELOAD = ("medalist.model.training.fitting", "lightgbm")
 
 
 @contextmanager
@@ -110,10 +110,10 @@ class Workspace:
         return folds
 
     @cached_property
-    def lab(self) -> Lab:
-        lab = self.new_lab(self.competition, self.folds, self.output / "trials", self._feature_sets())
-        mark_outdated(lab, self.find)
-        store = lab.trials
+    def runner(self) -> TrialRunner:
+        runner = self.new_runner(self.competition, self.folds, self.output / "trials", self._feature_sets())
+        mark_outdated(runner, self.find)
+        store = runner.trials
         for count, what in [
             (sum(trial.outdated for trial in store.all()), "are outdated, since their code or data changed"),
             (len(store.foreign), "belong to other data or folds"),
@@ -121,12 +121,14 @@ class Workspace:
         ]:
             if count:
                 self.progress.say(f"{count} stored trials {what}. They are kept, but left out of ensembles.")
-        return lab
+        return runner
 
-    def new_lab(self, competition: Competition, folds: Folds, trials: Path, sets: dict[str, FeatureSet]) -> Lab:
+    def new_runner(
+        self, competition: Competition, folds: Folds, trials: Path, sets: dict[str, FeatureSet]
+    ) -> TrialRunner:
         features = FeatureStore(self.output.resolve() / "features", self.scratch, competition, folds, self.executor)
         store = TrialStore(trials, competition, folds)
-        return Lab(competition, folds, self.executor, features, store, sets, self.settings.seed, self.clock)
+        return TrialRunner(competition, folds, self.executor, features, store, sets, self.settings.seed, self.clock)
 
     def find(self, key: str) -> Any:
         """The function or estimator in the settings that a record refers to by its content key."""

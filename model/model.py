@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from medalist.feature.base import Feature
-from medalist.feature.sets import Columns
+from medalist.feature.engine.sets import Columns
 from medalist.model.learners.base import Learner
 from medalist.model.learners.estimator import as_learner
 from medalist.runtime.errors import InputError, unknown

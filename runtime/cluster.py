@@ -21,7 +21,7 @@ from typing import Any
 import cloudpickle
 
 from medalist.runtime.errors import InputError
-from medalist.runtime.executor import Executor, Stored, Task, WorkerLost
+from medalist.runtime.executor import Executor, Stored, WorkerLost, WorkItem
 from medalist.runtime.keys import is_users
 from medalist.runtime.worker import perform
 
@@ -109,7 +109,7 @@ class ClusterExecutor(Executor):
                 self._tasks.put(task)
                 time.sleep(1)  # Until the roll shows whether this host is the one at fault.
 
-    def _run(self, host: Host, task: Task) -> tuple[bool, Any]:
+    def _run(self, host: Host, task: WorkItem) -> tuple[bool, Any]:
         inputs = {name: replace(stored, path=self._send(host, stored)) for name, stored in task.inputs.items()}
         remote = self.client.submit(
             _perform, task.payload, cloudpickle.dumps(inputs), workers=[host.address], pure=False

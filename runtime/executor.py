@@ -30,7 +30,7 @@ class WorkerLost(TaskError):
 
 
 @dataclass(eq=False)
-class Task:
+class WorkItem:
     future: Future
     payload: bytes
     inputs: Mapping[str, Stored]
@@ -48,7 +48,7 @@ class Executor(ABC):
     """How many tasks run at once."""
 
     def __init__(self) -> None:
-        self._tasks: queue.SimpleQueue[Task | None] = queue.SimpleQueue()
+        self._tasks: queue.SimpleQueue[WorkItem | None] = queue.SimpleQueue()
         self._open: set[Future] = set()
         self._closed = False
         self._lock = threading.RLock()
@@ -57,7 +57,7 @@ class Executor(ABC):
         self, function: Callable[..., T], inputs: Mapping[str, Stored], *arguments: Any, timeout: float | None = None
     ) -> Future[T]:
         """Call `function(loaded inputs, *arguments)` in a worker. The timeout counts from the task's start."""
-        task = Task(Future(), cloudpickle.dumps((function, arguments)), inputs, timeout)
+        task = WorkItem(Future(), cloudpickle.dumps((function, arguments)), inputs, timeout)
         with self._lock:
             if self._closed:
                 raise CancelledError
@@ -91,7 +91,7 @@ class Executor(ABC):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _next_task(self) -> Task | None:
+    def _next_task(self) -> WorkItem | None:
         """The next that is still wanted; None once closed."""
         while (task := self._tasks.get()) is not None:
             if not task.future.done():

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 
-from medalist.runtime.executor import Executor, Task, WorkerLost
+from medalist.runtime.executor import Executor, WorkerLost, WorkItem
 from medalist.runtime.machine import memory_bytes, usable_cores
 
 # One thread a task with tasks side by side beats threads inside a learner.
@@ -61,7 +61,7 @@ class LocalExecutor(Executor):
             del task  # Its future holds the result, which may be large.
         _release(process)
 
-    def _run(self, process: subprocess.Popen, task: Task) -> None:
+    def _run(self, process: subprocess.Popen, task: WorkItem) -> None:
         assert process.stdin and process.stdout
         with self._lock:
             if task.future.done():

@@ -1,4 +1,4 @@
-from .automatic import Automatic as Automatic
+from .automatic import AutomaticSplitter as AutomaticSplitter
 from .base import Splitter as Splitter
 from .base import resolve_splitter as resolve_splitter
 from .custom import Rule as Rule

@@ -18,7 +18,7 @@ _FEWEST_BLOCKS = 40
 _FEWEST_UNSEEN_GROUPS = 10
 
 
-class Automatic(Splitter):
+class AutomaticSplitter(Splitter):
     """Time folds if the test comes later; else groups held apart or shared as the test's are; else stratified."""
 
     folds: int | None = None

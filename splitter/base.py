@@ -7,7 +7,7 @@ import numpy as np
 from medalist.competition.competition import Competition
 from medalist.runtime.errors import InputError, unknown
 from medalist.runtime.spec import Spec
-from medalist.splitter.dealing import redraw, row_tickets
+from medalist.splitter.assignment import redraw, row_tickets
 from medalist.splitter.folds import TRAIN, VALID, FoldKind, Folds
 
 
@@ -58,11 +58,11 @@ def usual_fold_count(rows: int) -> int:
 def resolve_splitter(given: Any = None) -> Splitter:
     """A splitter from a string such as "group:by=store,folds=3", a function, or a scikit-learn splitter."""
     # These modules subclass Splitter, and importing the first registers all the built-in ones.
-    from medalist.splitter.automatic import Automatic
+    from medalist.splitter.automatic import AutomaticSplitter
     from medalist.splitter.custom import Rule, ScikitLearn
 
     if given is None:
-        return Automatic()
+        return AutomaticSplitter()
     if isinstance(given, str):
         return _parse(given)
     if isinstance(given, type):

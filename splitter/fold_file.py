@@ -11,10 +11,10 @@ from medalist.competition.competition import Competition
 from medalist.runtime.errors import InputError
 from medalist.runtime.keys import lasting_key
 from medalist.runtime.spec import describe
-from medalist.splitter.automatic import Automatic
+from medalist.splitter.assignment import row_tickets
+from medalist.splitter.automatic import AutomaticSplitter
 from medalist.splitter.base import check_roles, resolve_splitter
 from medalist.splitter.columns import is_date, to_span
-from medalist.splitter.dealing import row_tickets
 from medalist.splitter.fold_table import FoldTable, damaged
 from medalist.splitter.folds import FoldKind, Folds
 from medalist.splitter.overlap import describe_kind, observed_kind
@@ -39,7 +39,7 @@ def settle_folds(
         if read_folds(adopt, competition).key_by_id != folds.key_by_id:
             raise InputError(f"{adopt} has other folds than {path}, which is in use. To adopt them, {afresh}")
         return folds
-    is_new = describe(splitter) not in (describe(Automatic()), origin["splitter"])
+    is_new = describe(splitter) not in (describe(AutomaticSplitter()), origin["splitter"])
     if is_new and splitter.split(competition, origin["seed"]).key != folds.key:
         raise InputError(
             f"The splitter {splitter!r} does not give the folds in {path} ({folds.reason.rstrip('.')}). "

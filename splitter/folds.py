@@ -9,8 +9,7 @@ import pandas as pd
 
 from medalist.competition.competition import Competition
 from medalist.runtime.keys import content_key, lasting_key
-from medalist.splitter.columns import groups_of, times_of
-from medalist.splitter.dealing import (
+from medalist.splitter.assignment import (
     deal_groups,
     deal_rows,
     evenly_chosen,
@@ -18,6 +17,7 @@ from medalist.splitter.dealing import (
     row_tickets,
     shuffled_groups,
 )
+from medalist.splitter.columns import groups_of, times_of
 from medalist.splitter.timeline import moments_of, step_back, time_parts
 
 FULL = -1

@@ -6,9 +6,9 @@ import numpy as np
 
 from medalist.competition.competition import Competition
 from medalist.runtime.errors import InputError
+from medalist.splitter.assignment import deal_groups, deal_rows, evenly_chosen, redraw, shuffled_groups
 from medalist.splitter.base import Splitter, usual_fold_count
 from medalist.splitter.columns import Names, as_names, column, groups_of, quantile_bins, target_strata
-from medalist.splitter.dealing import deal_groups, deal_rows, evenly_chosen, redraw, shuffled_groups
 from medalist.splitter.folds import TRAIN, VALID, FoldKind
 
 

@@ -5,14 +5,14 @@ import pandas as pd
 from scipy.special import expit, softmax
 
 from medalist.competition.competition import Competition
-from medalist.competition.metrics import resolve_metric
+from medalist.competition.metrics.builtin import resolve_metric
 from medalist.competition.task import Task
-from medalist.feature.raw import Numbers
-from medalist.feature.sets import FeatureSet
+from medalist.feature.engine.sets import FeatureSet
 from medalist.feature.store import FeatureStore
-from medalist.model.lab import Lab
-from medalist.model.store import TrialStore
-from medalist.model.trial import Predictions, Trial
+from medalist.feature.tabular.raw import Numbers
+from medalist.model.training.runner import TrialRunner
+from medalist.model.trials.store import TrialStore
+from medalist.model.trials.trial import Predictions, Trial
 from medalist.runtime.keys import content_key
 from medalist.splitter.folds import FoldKind, Folds
 
@@ -38,7 +38,7 @@ def draw(kind, signal, random):
     return noisy.round().clip(0, 4) if kind == "ordinal" else noisy
 
 
-def make_lab(folder, metric="rmse", n=1500, folds="random", executor=None, seed=0, labels=None, weights=None):
+def make_runner(folder, metric="rmse", n=1500, folds="random", executor=None, seed=0, labels=None, weights=None):
     """Its columns a, b and c are the signal; `time` and `group` serve the folds."""
     random, kind, total = np.random.default_rng(seed), KINDS[metric], n + N_TEST
     rows = pd.DataFrame(random.normal(size=(total, 3)) * 1.5, columns=["a", "b", "c"])
@@ -47,7 +47,7 @@ def make_lab(folder, metric="rmse", n=1500, folds="random", executor=None, seed=
     classes = tuple(map(str, range({"regression": 0, "binary": 2, "multiclass": 3, "ordinal": 5}[kind])))
     kinds = dict.fromkeys(["a", "b", "c", "time"], "number") | {"group": "key"}
     ids = pd.Series([f"{row:05}" for row in range(total)], name="id")
-    task = Task(kind, ("y",), classes)
+    task = Task.of(kind, ("y",), classes)
     competition = Competition(rows, kinds, ids, N_TEST, labels, task, resolve_metric(metric), None, weights)
     split, place = np.arange(5)[:, None], np.arange(n)
     roles, fold_kind = {
@@ -65,18 +65,18 @@ def make_lab(folder, metric="rmse", n=1500, folds="random", executor=None, seed=
         (folder / name).mkdir(parents=True, exist_ok=True)
     features = FeatureStore(folder / "features", folder / "scratch", competition, folds, executor)
     sets = {"default": FeatureSet([Numbers(["a", "b", "c"])])}
-    return Lab(competition, folds, executor, features, TrialStore(folder / "trials", competition, folds), sets)
+    return TrialRunner(competition, folds, executor, features, TrialStore(folder / "trials", competition, folds), sets)
 
 
-def add(lab, learner, predictions, kind="model"):
+def add(runner, learner, predictions, kind="model"):
     """A trial from predictions for all rows."""
     predictions = predictions.reshape(len(predictions), -1)
-    stored = Predictions(predictions[lab.folds.scored_rows], predictions[lab.competition.test_rows])
-    return lab.trials.add(Trial(content_key(learner, predictions), learner, kind), stored)
+    stored = Predictions(predictions[runner.folds.scored_rows], predictions[runner.competition.test_rows])
+    return runner.trials.add(Trial(content_key(learner, predictions), learner, kind), stored)
 
 
-def add_noisy(lab, noises, kind="model", seed=1):
+def add_noisy(runner, noises, kind="model", seed=1):
     """A trial for each noise level, whose errors are independent."""
-    signal, random = lab.competition.rows[["a", "b", "c"]].to_numpy(), np.random.default_rng(seed)
+    signal, random = runner.competition.rows[["a", "b", "c"]].to_numpy(), np.random.default_rng(seed)
     blurred = (signal + random.normal(size=signal.shape) * noise for noise in noises)
-    return [add(lab, f"m{i}", link(lab.competition.task.kind, each), kind) for i, each in enumerate(blurred)]
+    return [add(runner, f"m{i}", link(runner.competition.task.kind, each), kind) for i, each in enumerate(blurred)]

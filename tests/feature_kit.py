@@ -4,14 +4,14 @@ import numpy as np
 import pandas as pd
 
 from medalist.competition.competition import Competition
-from medalist.competition.metrics import usual_metric
+from medalist.competition.metrics.builtin import usual_metric
 from medalist.competition.task import Task
-from medalist.feature.compute import compute_block
 from medalist.feature.data import Data, Labels
-from medalist.feature.survey import Survey
+from medalist.feature.engine.compute import compute_block
+from medalist.feature.engine.profile import DataProfile
 from medalist.splitter.folds import FoldKind
 
-REGRESSION = Task("regression", ("y",))
+REGRESSION = Task.of("regression", ("y",))
 
 
 def typed(columns, text=()):
@@ -60,7 +60,7 @@ def output(feature, competition):
 
 
 def suggested(kind, competition, **fold_kind):
-    return list(kind.suggest(Survey(Data.of(competition), competition.task, FoldKind(**fold_kind))))
+    return list(kind.suggest(DataProfile(Data.of(competition), competition.task, FoldKind(**fold_kind))))
 
 
 def same(actual, expected):

@@ -4,8 +4,8 @@ from collections import Counter
 
 import numpy as np
 
-from medalist.competition.metric import Metric
-from medalist.model.trial import Trial
+from medalist.competition.metrics.base import Metric
+from medalist.model.trials.trial import Trial
 from medalist.report.measures import correlations, pick
 from medalist.report.parts import Card, Cell, Table, counted, heatmap, number, percent, ranking, shorten
 from medalist.report.trials import is_current

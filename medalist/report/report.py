@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from medalist.competition.competition import Competition
-from medalist.model.trial import Trial
+from medalist.model.trials.trial import Trial
 from medalist.report.ensemble import correlation_cards, importance_cards, lineage, members_card
 from medalist.report.exploration import Exploration, subject
 from medalist.report.folds import fold_section

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from medalist.competition.transforms import is_long_tailed
+from medalist.model.training.transforms import is_long_tailed
 from medalist.report.measures import skew, to_bins
 from medalist.report.parts import Card, Cell, Chart, Finding, Layer, Section, Table, number, percent, shorten
 from medalist.report.plots import histogram, trend

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from medalist.competition.metric import Metric
-from medalist.model.trial import Trial
+from medalist.competition.metrics.base import Metric
+from medalist.model.trials.trial import Trial
 from medalist.report.measures import pick
 from medalist.report.parts import Card, Cell, Chart, Colour, Layer, Section, Table, counted, number, shorten
 

@@ -7,9 +7,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from medalist.competition.task import Task
-from medalist.feature.matrix import Form
-from medalist.model.problem import Fitted, Problem
-from medalist.model.space import Dimension
+from medalist.feature.engine.matrix import Form
+from medalist.model.training.problem import Fitted, Problem
+from medalist.model.tuning.space import Dimension
 from medalist.runtime.spec import Spec
 
 
@@ -105,7 +105,7 @@ class Learner(Spec):
         )
         bins = train.labels[:, 0].astype(int)
         means = (np.bincount(bins, values) / np.bincount(bins))[:, None]
-        task = Task("multiclass", problem.task.targets, tuple(map(str, floors)))
+        task = Task.of("multiclass", problem.task.targets, tuple(map(str, floors)))
         fit = self.solve(replace(problem, task=task, loss="multiclass", train=train, valid=valid, start=None))
         return replace(fit, valid=fit.valid @ means, test=fit.test @ means)
 

@@ -5,10 +5,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from medalist.feature.network import activate
+from medalist.feature.tabular.network import activate
 from medalist.model.learners.base import Learner, Size
-from medalist.model.problem import Problem
-from medalist.model.stopping import Stopper
+from medalist.model.training.problem import Problem
+from medalist.model.training.stopping import Stopper
 
 RATES = (0.01, 0.02, 0.03, 0.05, 0.08, 0.12, 0.2, 0.3)
 """A few fixed steps, so that a rerun with a like budget finds its trials again."""

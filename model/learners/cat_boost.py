@@ -8,9 +8,9 @@ import pandas as pd
 
 from medalist.model.learners.base import Size
 from medalist.model.learners.boosting import Booster, from_raw, starting_scores
-from medalist.model.problem import Fitted, Problem, shares
-from medalist.model.space import Dimension, Integer, Uniform
-from medalist.model.stopping import Stopper
+from medalist.model.training.problem import Fitted, Problem, shares
+from medalist.model.training.stopping import Stopper
+from medalist.model.tuning.space import Dimension, Integer, Uniform
 
 OBJECTIVES = {"squared": "RMSE", "absolute": "MAE", "binary": "Logloss", "multiclass": "MultiClass"}
 

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from medalist.feature.compute import distinct
-from medalist.feature.matrix import Form
+from medalist.feature.engine.compute import distinct
+from medalist.feature.engine.matrix import Form
 from medalist.model.learners.base import Learner
-from medalist.model.problem import Fitted, Problem, Rows, shares
+from medalist.model.training.problem import Fitted, Problem, Rows, shares
 from medalist.runtime.errors import InputError, unknown
 from medalist.runtime.spec import Spec
 

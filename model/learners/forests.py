@@ -9,9 +9,9 @@ import numpy as np
 from medalist.model.learners.base import Learner, Size
 from medalist.model.learners.boosting import Booster
 from medalist.model.learners.estimator import fit_estimator, predict_with
-from medalist.model.problem import Fitted, Problem, shares
-from medalist.model.space import Dimension, Integer, Uniform
-from medalist.model.stopping import Stopper
+from medalist.model.training.problem import Fitted, Problem, shares
+from medalist.model.training.stopping import Stopper
+from medalist.model.tuning.space import Dimension, Integer, Uniform
 
 TREES_AT_ONCE = 20
 

@@ -8,8 +8,8 @@ import numpy as np
 from medalist.model.learners.base import Learner, Size
 from medalist.model.learners.estimator import fit_estimator, predict_with
 from medalist.model.learners.linear import fit_penalised
-from medalist.model.problem import Fitted, Problem
-from medalist.model.space import Choice, Dimension, Integer, Uniform
+from medalist.model.training.problem import Fitted, Problem
+from medalist.model.tuning.space import Choice, Dimension, Integer, Uniform
 
 
 class SVM(Learner):

@@ -8,9 +8,9 @@ from scipy import sparse
 
 from medalist.model.learners.base import Learner, Size
 from medalist.model.learners.estimator import fit_estimator, importances_of, predict_with
-from medalist.model.problem import Fitted, Problem
-from medalist.model.space import Dimension, Uniform
-from medalist.model.stopping import Stopper
+from medalist.model.training.problem import Fitted, Problem
+from medalist.model.training.stopping import Stopper
+from medalist.model.tuning.space import Dimension, Uniform
 
 
 def fit_penalised(

@@ -4,11 +4,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from medalist.feature.network import Network
+from medalist.feature.tabular.network import Network
 from medalist.model.learners.base import Learner, Size
-from medalist.model.problem import Fitted, Problem
-from medalist.model.space import Choice, Dimension, Uniform
-from medalist.model.stopping import Stopper
+from medalist.model.training.problem import Fitted, Problem
+from medalist.model.training.stopping import Stopper
+from medalist.model.tuning.space import Choice, Dimension, Uniform
 
 EPOCH_ROWS = 60_000
 """Large tables are checked, and can stop, more often than once a pass."""

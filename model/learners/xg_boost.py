@@ -5,8 +5,8 @@ import numpy as np
 
 from medalist.model.learners.base import Size
 from medalist.model.learners.boosting import Booster, from_raw, starting_scores, weighted_objective
-from medalist.model.problem import Fitted, Problem, shares
-from medalist.model.space import Dimension, Integer, Uniform
+from medalist.model.training.problem import Fitted, Problem, shares
+from medalist.model.tuning.space import Dimension, Integer, Uniform
 
 OBJECTIVES = {
     "squared": "reg:squarederror",

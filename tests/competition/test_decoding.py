@@ -3,14 +3,14 @@ import json
 import numpy as np
 import pytest
 
-from medalist.competition.metrics import METRICS, resolve_metric
+from medalist.competition.metrics.builtin import METRICS, resolve_metric
 from medalist.competition.task import Task
 from medalist.runtime.spec import describe, revive
 
-BINARY = Task("binary", ("y",), ("0", "1"))
-MULTICLASS = Task("multiclass", ("y",), ("a", "b", "c"))
-ORDINAL = Task("ordinal", ("y",), ("1", "2", "4", "8"))
-REGRESSION = Task("regression", ("y",))
+BINARY = Task.of("binary", ("y",), ("0", "1"))
+MULTICLASS = Task.of("multiclass", ("y",), ("a", "b", "c"))
+ORDINAL = Task.of("ordinal", ("y",), ("1", "2", "4", "8"))
+REGRESSION = Task.of("regression", ("y",))
 
 
 def sample(task, rows, seed=0):

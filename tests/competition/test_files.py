@@ -7,7 +7,7 @@ import zipfile
 import pandas as pd
 import pytest
 
-from medalist.competition.limits import MAX_CELL_BYTES, MAX_CLASSES, MAX_COLUMNS
+from medalist.competition.files.limits import MAX_CELL_BYTES, MAX_CLASSES, MAX_COLUMNS
 from medalist.competition.load import load_competition
 from medalist.competition.source import Source
 from medalist.runtime.errors import InputError

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from sklearn import metrics as sk
 
-from medalist.competition.custom_metric import CustomMetric
-from medalist.competition.metrics import resolve_metric
+from medalist.competition.metrics.builtin import resolve_metric
+from medalist.competition.metrics.custom import CustomMetric
 from medalist.competition.task import Task
 from medalist.runtime.errors import InputError
 
-REGRESSION, BINARY = Task("regression", ("y",)), Task("binary", ("y",), ("no", "yes"))
+REGRESSION, BINARY = Task.of("regression", ("y",)), Task.of("binary", ("y",), ("no", "yes"))
 
 
 def worst_error(truth, guess):
@@ -62,7 +62,7 @@ def test_a_function_of_labels_gets_a_tuned_threshold():
 
 def test_a_function_of_labels_sees_the_classes_own_numbers():
     metric = CustomMetric(worst_error, takes="labels")
-    assert metric.score(Task("ordinal", ("y",), ("10", "20", "50")), np.array([[0.0]]), np.array([[2]])) == 40
+    assert metric.score(Task.of("ordinal", ("y",), ("10", "20", "50")), np.array([[0.0]]), np.array([[2]])) == 40
 
 
 def test_an_absent_class_is_nan_but_a_bug_is_reported():

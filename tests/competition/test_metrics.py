@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn import metrics as sk
 
-from medalist.competition.metrics import METRICS, resolve_metric, usual_metric
+from medalist.competition.metrics.builtin import METRICS, resolve_metric, usual_metric
 from medalist.competition.task import Task
 from medalist.runtime.errors import InputError
 
@@ -20,7 +20,7 @@ cases = given(seed=st.integers(0, 10**6), rows=st.integers(8, 80), weighted=st.b
 
 def task_of(kind, classes=4, targets=1):
     count = {"regression": 0, "binary": 2}.get(kind, classes)
-    return Task(kind, tuple(f"y{at}" for at in range(targets)), tuple(map(str, range(count))))
+    return Task.of(kind, tuple(f"y{at}" for at in range(targets)), tuple(map(str, range(count))))
 
 
 def made_up(task, takes, seed, rows, weighted):
@@ -148,5 +148,7 @@ def test_names():
 
 
 def test_metrics_and_folds_import_no_slow_library():
-    code = "import sys, medalist.competition.metrics, medalist.splitter.fold_file; print('sklearn' in sys.modules)"
+    code = (
+        "import sys, medalist.competition.metrics.builtin, medalist.splitter.fold_file; print('sklearn' in sys.modules)"
+    )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "False\n"

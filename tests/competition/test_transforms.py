@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from medalist.competition.transforms import TARGET_TRANSFORMS, fit_transform, is_long_tailed
+from medalist.model.training.transforms import TARGET_TRANSFORMS, fit_transform, is_long_tailed
 from medalist.runtime.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -1,18 +1,18 @@
 import numpy as np
 import pandas as pd
 import pytest
-from ensemble_kit import KINDS, add, add_noisy, draw, link, make_lab
+from ensemble_kit import KINDS, add, add_noisy, draw, link, make_runner
 from scipy.optimize import minimize
 from scipy.special import expit
 from sklearn.metrics import accuracy_score, log_loss, mean_absolute_error, mean_squared_error, roc_auc_score
 
-from medalist.ensemble import library
-from medalist.ensemble.arrays import select_ensemble
 from medalist.ensemble.automatic import Automatic
 from medalist.ensemble.base import recombine
 from medalist.ensemble.estimate import estimate
-from medalist.ensemble.greedy import climb
-from medalist.ensemble.selection import Best, Selection
+from medalist.ensemble.selection import library
+from medalist.ensemble.selection.arrays import select_ensemble
+from medalist.ensemble.selection.bagged import Best, Selection
+from medalist.ensemble.selection.greedy import climb
 from medalist.runtime.errors import InputError
 
 
@@ -106,11 +106,11 @@ def test_pitfall_5_extreme_units_and_a_trial_that_runs_away(tmp_path, metric):
         assert select_ensemble(models * unit, y * unit, metric) == pytest.approx(
             select_ensemble(models, y, metric), abs=0.01
         )
-    lab = make_lab(tmp_path, metric)
-    trials = add_noisy(lab, [1.0, 1.0, 1.0])
-    wild = add(lab, "wild", np.where(np.arange(1700) % 7 == 0, 1e60, 10.0))
-    assert Automatic().build(lab, [*trials, wild]).score == pytest.approx(
-        Selection().build(lab, trials).score, rel=0.01
+    runner = make_runner(tmp_path, metric)
+    trials = add_noisy(runner, [1.0, 1.0, 1.0])
+    wild = add(runner, "wild", np.where(np.arange(1700) % 7 == 0, 1e60, 10.0))
+    assert Automatic().build(runner, [*trials, wild]).score == pytest.approx(
+        Selection().build(runner, trials).score, rel=0.01
     )
 
 
@@ -118,10 +118,10 @@ def test_pitfall_5_extreme_units_and_a_trial_that_runs_away(tmp_path, metric):
 @pytest.mark.parametrize("metric", ["mae", "auc", "qwk", "mlogloss"])
 @pytest.mark.parametrize("folds", ["random", "holdout", "time"])
 def test_a_dozen_rows_are_enough(tmp_path, metric, folds):
-    lab = make_lab(tmp_path, metric, 12, folds)
-    trial = Automatic().build(lab, add_noisy(lab, [0.1, 0.1, 1.0]))
+    runner = make_runner(tmp_path, metric, 12, folds)
+    trial = Automatic().build(runner, add_noisy(runner, [0.1, 0.1, 1.0]))
     assert sum(trial.members.values()) == pytest.approx(1)
-    assert np.isfinite(estimate(trial, lab.competition, lab.folds).cv)
+    assert np.isfinite(estimate(trial, runner.competition, runner.folds).cv)
 
 
 def test_many_trials_lose_little_to_a_curvature_from_few_rows(monkeypatch):
@@ -161,37 +161,37 @@ def test_bad_arrays_are_named(models, y, options, message):
 @pytest.mark.parametrize("ensemble", [Selection(), Automatic()])
 def test_pitfall_13_sample_weights_reach_the_ensemble(tmp_path, ensemble):
     heavy = np.arange(1700) % 7 == 0
-    lab = make_lab(tmp_path, weights=np.where(heavy[:1500], 1000.0, 1.0))
-    ideal = lab.competition.rows["a"].to_numpy() + 10
-    on_heavy, on_light = add(lab, "x", ideal + 3 * ~heavy), add(lab, "y", ideal + 3 * heavy)
-    assert ensemble.build(lab, [on_heavy, on_light]).members[on_heavy.key] > 0.9
+    runner = make_runner(tmp_path, weights=np.where(heavy[:1500], 1000.0, 1.0))
+    ideal = runner.competition.rows["a"].to_numpy() + 10
+    on_heavy, on_light = add(runner, "x", ideal + 3 * ~heavy), add(runner, "y", ideal + 3 * heavy)
+    assert ensemble.build(runner, [on_heavy, on_light]).members[on_heavy.key] > 0.9
 
 
 @pytest.mark.parametrize("metric", KINDS)
 def test_automatic_beats_the_best_trial_and_can_be_made_again(tmp_path, metric):
-    lab = make_lab(tmp_path, metric)
-    trials = add_noisy(lab, [1.0, 1.0, 1.2, 1.2, 1.5, 8.0])
-    trial = Automatic().build(lab, trials)
-    loss, answers = lab.competition.metric.loss, {member.key: member.predictions.test for member in trials}
-    singles = [loss(estimate(member, lab.competition, lab.folds).cv) for member in trials]
-    assert loss(estimate(trial, lab.competition, lab.folds).cv) < min(singles)
+    runner = make_runner(tmp_path, metric)
+    trials = add_noisy(runner, [1.0, 1.0, 1.2, 1.2, 1.5, 8.0])
+    trial = Automatic().build(runner, trials)
+    loss, answers = runner.competition.metric.loss, {member.key: member.predictions.test for member in trials}
+    singles = [loss(estimate(member, runner.competition, runner.folds).cv) for member in trials]
+    assert loss(estimate(trial, runner.competition, runner.folds).cv) < min(singles)
     assert (trial.kind, trial.level, sum(trial.members.values())) == ("ensemble", 1, pytest.approx(1))
-    assert recombine(trial, answers, lab.competition) == pytest.approx(trial.predictions.test, abs=1e-6)
-    assert Automatic().build(lab, lab.trials.usable()[::-1]) is trial
+    assert recombine(trial, answers, runner.competition) == pytest.approx(trial.predictions.test, abs=1e-6)
+    assert Automatic().build(runner, runner.trials.usable()[::-1]) is trial
 
 
 @pytest.mark.parametrize("folds", ["random", "group", "repeats", "holdout", "time"])
 @pytest.mark.parametrize(("metric", "ensemble"), [("auc", Automatic()), ("qwk", Selection()), ("mae", Best())])
 def test_pitfall_16_and_20_no_label_reaches_its_own_rows_or_earlier_ones(tmp_path, folds, metric, ensemble):
     def run(name, labels=None):
-        lab = make_lab(tmp_path / name, metric, 600, folds, labels=labels)
-        trial = ensemble.build(lab, add_noisy(lab, [1.0, 1.0, 1.0, 1.1, 2.0]))
-        return lab, trial.predictions.valid, estimate(trial, lab.competition, lab.folds).decoded
+        runner = make_runner(tmp_path / name, metric, 600, folds, labels=labels)
+        trial = ensemble.build(runner, add_noisy(runner, [1.0, 1.0, 1.0, 1.1, 2.0]))
+        return runner, trial.predictions.valid, estimate(trial, runner.competition, runner.folds).decoded
 
-    lab, valid, decoded = run("before")
-    choosing, scored = lab.folds.held_back()[2]
-    unseen = np.setdiff1d(np.arange(600), lab.folds.scored_rows[choosing])
-    labels = lab.competition.labels.copy()
+    runner, valid, decoded = run("before")
+    choosing, scored = runner.folds.held_back()[2]
+    unseen = np.setdiff1d(np.arange(600), runner.folds.scored_rows[choosing])
+    labels = runner.competition.labels.copy()
     labels[unseen] = np.random.default_rng(0).permutation(labels[unseen])
     _, valid_after, decoded_after = run("after", labels)
     assert np.array_equal(valid[scored], valid_after[scored])
@@ -201,32 +201,32 @@ def test_pitfall_16_and_20_no_label_reaches_its_own_rows_or_earlier_ones(tmp_pat
 
 
 def test_pitfall_20_choosing_among_many_useless_trials_stays_at_chance(tmp_path):
-    lab, random = make_lab(tmp_path, "auc", 500), np.random.default_rng(3)
-    trials = [add(lab, "noise", random.uniform(0.3, 0.7, 700)) for _ in range(150)]
-    labels, models = lab.competition.labels[lab.folds.scored_rows], [trial.predictions.valid for trial in trials]
+    runner, random = make_runner(tmp_path, "auc", 500), np.random.default_rng(3)
+    trials = [add(runner, "noise", random.uniform(0.3, 0.7, 700)) for _ in range(150)]
+    labels, models = runner.competition.labels[runner.folds.scored_rows], [trial.predictions.valid for trial in trials]
     assert roc_auc_score(labels, np.tensordot(select_ensemble(models, labels, "auc"), models, 1)) > 0.62
     for ensemble in (Selection(), Automatic()):
-        found = estimate(ensemble.build(lab, trials), lab.competition, lab.folds)
+        found = estimate(ensemble.build(runner, trials), runner.competition, runner.folds)
         assert found.cv == pytest.approx(0.5, abs=2.5 * found.error)
 
 
 def test_pitfall_24_a_stacker_that_overfits_loses_to_the_plain_average(tmp_path):
-    lab = make_lab(tmp_path, n=500)
-    trials, overfitted = add_noisy(lab, [1.0] * 12), add_noisy(lab, [4.0], "stack", seed=2)
-    trial = Automatic().build(lab, trials + overfitted)
+    runner = make_runner(tmp_path, n=500)
+    trials, overfitted = add_noisy(runner, [1.0] * 12), add_noisy(runner, [4.0], "stack", seed=2)
+    trial = Automatic().build(runner, trials + overfitted)
     assert trial.params == {"method": "average"}
     assert trial.members == pytest.approx({member.key: 1 / 12 for member in trials})
 
 
 def test_a_stacker_that_is_better_wins(tmp_path):
-    lab = make_lab(tmp_path)
-    trials, (stacker,) = add_noisy(lab, [1.0] * 4), add_noisy(lab, [0.1], "stack", seed=2)
-    assert Automatic().build(lab, [*trials, stacker]).members[stacker.key] > 0.8
+    runner = make_runner(tmp_path)
+    trials, (stacker,) = add_noisy(runner, [1.0] * 4), add_noisy(runner, [0.1], "stack", seed=2)
+    assert Automatic().build(runner, [*trials, stacker]).members[stacker.key] > 0.8
 
 
 def test_one_trial_is_passed_on(tmp_path):
-    lab = make_lab(tmp_path, "rmsle", folds="time")
-    (only,) = add_noisy(lab, [1.0])
-    trial = Automatic().build(lab, [only])
+    runner = make_runner(tmp_path, "rmsle", folds="time")
+    (only,) = add_noisy(runner, [1.0])
+    trial = Automatic().build(runner, [only])
     assert trial.predictions.valid == pytest.approx(only.predictions.valid)
     assert trial.predictions.test == pytest.approx(only.predictions.test)

@@ -11,7 +11,7 @@ from scipy import sparse
 
 import medalist.feature as f
 from medalist.competition.task import Task
-from medalist.feature.library import default_features, feature_classes
+from medalist.feature.engine.library import default_features, feature_classes
 from medalist.feature.store import compute_now
 from medalist.splitter.folds import TRAIN, VALID, FoldKind, Folds
 
@@ -21,9 +21,9 @@ N_TRAIN, N_ROWS = 240, 300
 CLASSES = [name for name, kind in feature_classes().items() if kind.__module__.startswith("medalist.")]
 NEEDS_A_MODEL = {"SentenceEmbedding", "EmbeddingSimilarity"}
 TASKS = {
-    "regression": Task("regression", ("y",)),
-    "binary": Task("binary", ("y", "z"), ("0", "1")),
-    "multiclass": Task("multiclass", ("y",), ("a", "b", "c")),
+    "regression": Task.of("regression", ("y",)),
+    "binary": Task.of("binary", ("y", "z"), ("0", "1")),
+    "multiclass": Task.of("multiclass", ("y",), ("a", "b", "c")),
 }
 WORDS = "red steel hammer blue wooden table small garden lamp white door paint brush heavy drill rope".split()  # noqa: SIM905
 

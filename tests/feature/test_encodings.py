@@ -33,7 +33,7 @@ def test_target_mean_is_shrunk_and_a_new_level_is_neutral():
 def test_target_mean_follows_weights_and_classes():
     c = toy({"a": [*"xxy", "x"]}, [0, 4, 0], weights=np.array([1.0, 3.0, 4.0]))
     same(output(f.TargetEncoding("a", smoothing=0), c), [[3 - 1.5]])
-    c = toy({"a": [*"xxyy", "x"]}, [0, 0, 1, 2], task=Task("multiclass", ("y",), ("p", "q", "r")))
+    c = toy({"a": [*"xxyy", "x"]}, [0, 0, 1, 2], task=Task.of("multiclass", ("y",), ("p", "q", "r")))
     assert output(f.TargetEncoding("a", smoothing=0), c).iloc[0].to_dict() == {
         "a target p mean": 0.5,
         "a target q mean": -0.25,

@@ -4,7 +4,7 @@ import pytest
 from feature_kit import output, same, suggested, toy
 
 import medalist.feature as f
-from medalist.feature.scaling import standardise
+from medalist.feature.engine.scaling import standardise
 from medalist.runtime.errors import InputError
 
 NAN = np.nan

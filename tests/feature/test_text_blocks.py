@@ -18,7 +18,7 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 WORDS = [a + b for a in "abcde" for b in "vwxyz"]
 TEXTS = [" ".join(row) for row in np.random.default_rng(0).choice(WORDS, (120, 6))]
-BINARY = Task("binary", ("y",), ("0", "1"))
+BINARY = Task.of("binary", ("y",), ("0", "1"))
 UNIGRAMS = f.Tfidf("t", ngrams=(1, 1))
 
 
@@ -92,7 +92,7 @@ def test_emphasis_finds_the_one_word_that_matters():
 
 def test_naive_bayes_is_scikit_learns_without_the_prior():
     labels = np.arange(100) % 3
-    competition = texts(labels, task=Task("multiclass", ("y",), ("a", "b", "c")))
+    competition = texts(labels, task=Task.of("multiclass", ("y",), ("a", "b", "c")))
     matrix = output(UNIGRAMS, competition)
     expected = MultinomialNB(alpha=0.1, fit_prior=False).fit(matrix[:100], labels).predict_log_proba(matrix[100:])
     ours = output(f.NaiveBayesOutput(UNIGRAMS), competition).iloc[:, ::3]
@@ -101,7 +101,7 @@ def test_naive_bayes_is_scikit_learns_without_the_prior():
 
 @pytest.mark.parametrize("kind", [f.LinearOutput, f.NaiveBayesOutput])
 def test_pitfall_10_an_absent_class_keeps_its_columns(kind):
-    block = output(kind(UNIGRAMS), texts(np.arange(100) % 2, task=Task("multiclass", ("y",), ("a", "b", "c"))))
+    block = output(kind(UNIGRAMS), texts(np.arange(100) % 2, task=Task.of("multiclass", ("y",), ("a", "b", "c"))))
     assert any(name.endswith(" c") for name in block)
     assert np.isfinite(block.to_numpy()).all()
 

@@ -10,17 +10,19 @@ from scipy import sparse
 
 import medalist.feature as f
 from medalist.competition.task import Task
-from medalist.feature.library import feature_classes
-from medalist.feature.text_tokens import source
+from medalist.feature.engine.library import feature_classes
+from medalist.feature.text.tokens import source
 
 pytestmark = pytest.mark.filterwarnings("error")
 
 NAN = np.nan
-ORDINAL = Task("ordinal", ("y",), ("bad", "good"))
+ORDINAL = Task.of("ordinal", ("y",), ("bad", "good"))
 FAMILY = [
     kind
     for kind in feature_classes().values()
-    if kind.__module__.startswith(("medalist.feature.text_", "medalist.feature.svd", "medalist.feature.linear_output"))
+    if kind.__module__.startswith(
+        ("medalist.feature.text_", "medalist.feature.text.svd", "medalist.feature.text.linear_output")
+    )
     and not kind.__module__.endswith("pretrained")
 ]
 

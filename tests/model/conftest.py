@@ -4,11 +4,11 @@ import pytest
 
 from medalist.competition.load import load_competition
 from medalist.competition.source import Source
-from medalist.feature.raw import LabelEncoding, Numbers
-from medalist.feature.sets import FeatureSet
+from medalist.feature.engine.sets import FeatureSet
 from medalist.feature.store import FeatureStore
-from medalist.model.lab import Lab
-from medalist.model.store import TrialStore
+from medalist.feature.tabular.raw import LabelEncoding, Numbers
+from medalist.model.training.runner import TrialRunner
+from medalist.model.trials.store import TrialStore
 from medalist.runtime.local import LocalExecutor
 from medalist.splitter.base import resolve_splitter
 
@@ -43,7 +43,7 @@ def tables(task, seed=0):
 
 
 @pytest.fixture
-def make_lab(tmp_path, executor):
+def make_runner(tmp_path, executor):
     def make(task="regression", change=None, splitter="kfold:folds=3", folder="out", **source):
         rows, targets = tables(task)
         if change:
@@ -54,8 +54,10 @@ def make_lab(tmp_path, executor):
         folds, out = resolve_splitter(splitter).split(competition), tmp_path / folder
         features = FeatureStore(out / "features", out / "scratch", competition, folds, executor)
         sets = {"default": FeatureSet([Numbers(), LabelEncoding()])}
-        lab = Lab(competition, folds, executor, features, TrialStore(out / "trials", competition, folds), sets)
-        lab.answers = targets[N_TRAIN:]
-        return lab
+        runner = TrialRunner(
+            competition, folds, executor, features, TrialStore(out / "trials", competition, folds), sets
+        )
+        runner.answers = targets[N_TRAIN:]
+        return runner
 
     return make

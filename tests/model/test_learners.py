@@ -40,8 +40,8 @@ LEARNERS = [
 TASKS = ["regression", "binary", "multiclass", "ordinal", "values", "labels"]
 
 
-def finished(lab, model):
-    (trial,) = lab.run([model])
+def finished(runner, model):
+    (trial,) = runner.run([model])
     assert (trial.status, trial.reason) == ("finished", "")
     return trial
 
@@ -53,10 +53,10 @@ def test_the_contract_covers_every_learner():
 
 @pytest.mark.parametrize("task", TASKS)
 @pytest.mark.parametrize("learner", LEARNERS, ids=repr)
-def test_contract(make_lab, learner, task):
-    lab, again = make_lab(task), make_lab(task, folder="again")
-    trial, competition = finished(lab, learner), lab.competition
-    ideal = competition.task.ideal(competition.labels)[lab.folds.scored_rows]
+def test_contract(make_runner, learner, task):
+    runner, again = make_runner(task), make_runner(task, folder="again")
+    trial, competition = finished(runner, learner), runner.competition
+    ideal = competition.task.ideal(competition.labels)[runner.folds.scored_rows]
     predictions = trial.predictions
     assert predictions.test_by_split.shape == (3, competition.n_test, competition.task.width)
     assert (((predictions.valid - ideal) ** 2).mean(axis=0) < 0.92 * ideal.var(axis=0)).all()
@@ -66,73 +66,73 @@ def test_contract(make_lab, learner, task):
     if task == "multiclass":
         np.testing.assert_allclose(predictions.test.sum(axis=1), 1, atol=1e-4)
     if task == "regression":
-        assert np.corrcoef(predictions.test[:, 0], lab.answers["y"])[0, 1] > 0.75
+        assert np.corrcoef(predictions.test[:, 0], runner.answers["y"])[0, 1] > 0.75
     np.testing.assert_array_equal(finished(again, learner).predictions.test, predictions.test)
 
 
 @pytest.mark.parametrize("learner", LEARNERS, ids=repr)
-def test_both_ends_of_each_space_fit_and_cost_grows_with_the_rows(make_lab, learner):
-    lab = make_lab("binary", splitter="holdout")
+def test_both_ends_of_each_space_fit_and_cost_grows_with_the_rows(make_runner, learner):
+    runner = make_runner("binary", splitter="holdout")
     for unit in (0, 1):
-        finished(lab, learner.replace(**{name: dimension.at(unit) for name, dimension in learner.space.items()}))
+        finished(runner, learner.replace(**{name: dimension.at(unit) for name, dimension in learner.space.items()}))
     assert 0 < learner.cost(Size(1000, 500, 20, 0, 1)) < learner.cost(Size(100_000, 50_000, 20, 0, 1))
 
 
 @pytest.mark.parametrize("learner", LEARNERS, ids=repr)
-def test_pitfall_10_a_class_absent_from_a_training_fold_keeps_its_column(make_lab, learner):
+def test_pitfall_10_a_class_absent_from_a_training_fold_keeps_its_column(make_runner, learner):
     def add_a_lone_class(rows, targets):
         targets.loc[7, "y"] = "l"
 
-    lab = make_lab("multiclass", add_a_lone_class)
-    test = finished(lab, learner).predictions.test
-    assert lab.competition.task.classes == ("k", "l", "m", "z")
+    runner = make_runner("multiclass", add_a_lone_class)
+    test = finished(runner, learner).predictions.test
+    assert runner.competition.task.classes == ("k", "l", "m", "z")
     assert test[:, 1].mean() < 0.1
-    assert (np.array(lab.competition.task.classes)[test.argmax(axis=1)] == lab.answers["y"]).mean() > 0.55
+    assert (np.array(runner.competition.task.classes)[test.argmax(axis=1)] == runner.answers["y"]).mean() > 0.55
 
 
 @pytest.mark.parametrize("learner", [LightGBM(), XGBoost(), Linear(), SVM(), NeuralNet(hidden=(32,))], ids=repr)
-def test_pitfall_5_offsets_that_single_precision_would_erase(make_lab, learner):
+def test_pitfall_5_offsets_that_single_precision_would_erase(make_runner, learner):
     def shift(rows, targets):
         rows["a"] += 1e12
         rows.loc[3, "noise"] = 1e300
         targets["y"] += 1e11
 
-    assert finished(make_lab(change=shift), learner).score < 0.75
+    assert finished(make_runner(change=shift), learner).score < 0.75
 
 
-def test_pitfall_6_odd_column_names_reach_the_importances(make_lab):
+def test_pitfall_6_odd_column_names_reach_the_importances(make_runner):
     def rename(rows, targets):
         rows.columns = ["id", '血糖 [mg], "x"', "b:{1}", *rows.columns[3:]]
 
     for learner in (LightGBM(), XGBoost(), CatBoost(rounds=50), Linear()):
-        importances = finished(make_lab(change=rename), learner).importances
+        importances = finished(make_runner(change=rename), learner).importances
         assert min(importances['血糖 [mg], "x"'], importances["b:{1}"]) > importances.get("noise", 0)
 
 
-def test_label_codes_never_reach_a_linear_learner_as_numbers(make_lab):
+def test_label_codes_never_reach_a_linear_learner_as_numbers(make_runner):
     # Green is the middle code, so its effect is invisible to a straight line through the codes.
-    lab = make_lab()
-    assert finished(lab, LinearRegression()).score < 0.4
-    assert finished(lab, Linear()).score < 0.4
+    runner = make_runner()
+    assert finished(runner, LinearRegression()).score < 0.4
+    assert finished(runner, Linear()).score < 0.4
     assert all(learner.form != "trees" for learner in (SVM, KNN, Linear, NeuralNet, NaiveBayes))
 
 
-def test_a_pipeline_picks_columns_by_name(make_lab):
-    lab = make_lab()
+def test_a_pipeline_picks_columns_by_name(make_runner):
+    runner = make_runner()
     only_a = make_pipeline(make_column_transformer(("passthrough", ["a"])), LinearRegression())
     np.testing.assert_allclose(
-        finished(lab, Estimator(only_a, frame=True)).predictions.valid,
-        finished(lab, Model(LinearRegression(), columns=["a"])).predictions.valid,
+        finished(runner, Estimator(only_a, frame=True)).predictions.valid,
+        finished(runner, Model(LinearRegression(), columns=["a"])).predictions.valid,
         atol=1e-5,
     )
 
 
-def test_a_classifier_without_probabilities_is_calibrated(make_lab):
-    assert finished(make_lab("binary"), LinearSVC()).score < 0.3
+def test_a_classifier_without_probabilities_is_calibrated(make_runner):
+    assert finished(make_runner("binary"), LinearSVC()).score < 0.3
 
 
-def test_the_wrong_kind_of_estimator_is_named(make_lab):
-    (trial,) = make_lab().run([LogisticRegression()])
+def test_the_wrong_kind_of_estimator_is_named(make_runner):
+    (trial,) = make_runner().run([LogisticRegression()])
     assert (trial.status, trial.reason) == (
         "failed",
         "A regression task needs a regressor, which logisticregression is not.",
@@ -140,18 +140,18 @@ def test_the_wrong_kind_of_estimator_is_named(make_lab):
 
 
 @pytest.mark.parametrize("learner", [LightGBM(categorical=True), CatBoost(categorical=True, rounds=80)], ids=repr)
-def test_native_categories(make_lab, learner):
-    assert finished(make_lab(), learner).importances["colour"] > 0.1
+def test_native_categories(make_runner, learner):
+    assert finished(make_runner(), learner).importances["colour"] > 0.1
 
 
-def test_unknown_parameters_pass_through_to_the_library(make_lab):
-    trial = finished(make_lab(), LightGBM(monotone_constraints=[-1, -1, 0, 0]))
+def test_unknown_parameters_pass_through_to_the_library(make_runner):
+    trial = finished(make_runner(), LightGBM(monotone_constraints=[-1, -1, 0, 0]))
     assert trial.importances.get("a", 0) < 0.05
 
 
-def test_random_splits_can_use_a_column_of_two_values(make_lab):
+def test_random_splits_can_use_a_column_of_two_values(make_runner):
     def only_a_flag(rows, targets):
         rows["a"] = np.where(rows["a"] > 0, 2, 1)
         targets["y"] = 3.0 * rows["a"] + rows["b"] / 10
 
-    assert finished(make_lab(change=only_a_flag), LightGBM(extra_trees=True, colsample_bytree=1.0)).score < 0.2
+    assert finished(make_runner(change=only_a_flag), LightGBM(extra_trees=True, colsample_bytree=1.0)).score < 0.2

@@ -4,79 +4,79 @@ import numpy as np
 import pytest
 
 from medalist import LightGBM, Model, Numbers, TargetEncoding
-from medalist.budget import Budget
-from medalist.model.trial import Trial
-from medalist.portfolio import WIDE, Entry, portfolio
-from medalist.race import Race
+from medalist.model.trials.trial import Trial
 from medalist.runtime.clock import Clock
+from medalist.scheduling.budget import Budget
+from medalist.scheduling.portfolio import WIDE, Entry, portfolio
+from medalist.scheduling.scheduler import Scheduler
 
 TIME = "time:by=day,horizon=20D,folds=2"
 
 
 @pytest.mark.parametrize("is_panel", [True, False])
-def test_a_forecast_leads_on_a_panel_and_waits_on_events(make_lab, is_panel):
+def test_a_forecast_leads_on_a_panel_and_waits_on_events(make_runner, is_panel):
     def add_shops(rows, targets):
         shops = np.arange(len(rows)) % 5 if is_panel else np.random.default_rng(0).integers(80, size=len(rows))
         rows["shop"] = [f"s{shop}" for shop in shops]
 
-    boosts = [bool(entry.model.boost_from) for entry in portfolio(make_lab(change=add_shops, splitter=TIME))]
+    boosts = [bool(entry.model.boost_from) for entry in portfolio(make_runner(change=add_shops, splitter=TIME))]
     assert any(boosts) and boosts[0] == is_panel
 
 
 @pytest.mark.parametrize(("splitter", "columns"), [(TIME, ["Numbers"]), ("kfold", None)])
-def test_time_folds_start_with_a_model_that_ignores_the_targets_history(make_lab, splitter, columns):
-    lab = make_lab("binary", splitter=splitter)
-    lab.feature_sets["default"].features = [Numbers(), TargetEncoding(["colour"])]
-    first, *others = (entry.model for entry in portfolio(lab))
+def test_time_folds_start_with_a_model_that_ignores_the_targets_history(make_runner, splitter, columns):
+    runner = make_runner("binary", splitter=splitter)
+    runner.feature_sets["default"].features = [Numbers(), TargetEncoding(["colour"])]
+    first, *others = (entry.model for entry in portfolio(runner))
     assert first.columns == columns
     assert any(isinstance(model.learner, LightGBM) and model.columns is None for model in others)
 
 
 @pytest.mark.filterwarnings("ignore::pandas.errors.PerformanceWarning")
-def test_a_wide_table_is_screened_for_most_models_but_not_all(make_lab):
+def test_a_wide_table_is_screened_for_most_models_but_not_all(make_runner):
     def widen(rows, targets):
         rows[[f"n{place}" for place in range(WIDE)]] = np.random.default_rng(0).normal(size=(len(rows), WIDE))
 
-    screens = [entry.model.screen for entry in portfolio(make_lab(change=widen))]
+    screens = [entry.model.screen for entry in portfolio(make_runner(change=widen))]
     assert screens[0] == 50 and screens.count(None) == 2
-    assert not any(entry.model.screen for entry in portfolio(make_lab(folder="narrow")))
+    assert not any(entry.model.screen for entry in portfolio(make_runner(folder="narrow")))
 
 
 @pytest.mark.parametrize(
     ("seconds_a_fit", "scout_rows", "samples"), [(1, 30, [None]), (1000, 30, [30]), (1000, 100, [])]
 )
 def test_a_long_run_first_finishes_a_quick_trial_on_a_sample_only_if_tall(
-    make_lab, monkeypatch, seconds_a_fit, scout_rows, samples
+    make_runner, monkeypatch, seconds_a_fit, scout_rows, samples
 ):
     class Dear(LightGBM):
         def cost(self, size):
             return seconds_a_fit / self.rate
 
-    monkeypatch.setattr("medalist.race.SCOUT_ROWS", scout_rows)
-    lab = make_lab()
-    lab.clock = Clock(600)
-    race = Race(lab, prunes=True)
+    monkeypatch.setattr("medalist.scheduling.scheduler.SCOUT_ROWS", scout_rows)
+    runner = make_runner()
+    runner.clock = Clock(600)
+    race = Scheduler(runner, prunes=True)
     race.entries = [Entry(Model(Dear(learning_rate=0.02)), 0.5)]
     step = next(race.steps())
-    assert [trial.params.get("sample") for trial in lab.trials.usable() if trial.search == "scout"] == samples
+    assert [trial.params.get("sample") for trial in runner.trials.usable() if trial.search == "scout"] == samples
     assert step.result().status == "finished"
 
 
-def test_a_trial_that_a_later_one_overtook_owes_only_its_last_fit(make_lab):
-    lab = make_lab()
-    lab.clock = Clock(1000)
-    budget, slow, quick = Budget(lab), Future(), Future()
+def test_a_trial_that_a_later_one_overtook_owes_only_its_last_fit(make_runner):
+    runner = make_runner()
+    runner.clock = Clock(1000)
+    budget, slow, quick = Budget(runner), Future(), Future()
     budget.commit(slow, Model(LightGBM()), 600)
     budget.commit(quick, Model(LightGBM()), 30)
-    before = lab.clock.left - budget.free
+    before = runner.clock.left - budget.free
     quick.set_result(Trial("aaaaaa", "lightgbm"))
-    assert (before, lab.clock.left - budget.free) == pytest.approx((630, 200), abs=50)
+    assert (before, runner.clock.left - budget.free) == pytest.approx((630, 200), abs=50)
 
 
-def test_a_quiet_last_window_does_not_cut_the_refit_short(make_lab):
+def test_a_quiet_last_window_does_not_cut_the_refit_short(make_runner):
     def go_quiet(rows, targets):
         targets.loc[350:, "y"] = targets["y"].mean()
 
-    (trial,) = make_lab(change=go_quiet, splitter=TIME).run([LightGBM(learning_rate=0.2)])
+    (trial,) = make_runner(change=go_quiet, splitter=TIME).run([LightGBM(learning_rate=0.2)])
     (busy,), (quiet,), (refit,) = trial.rounds
     assert quiet < busy / 5 and refit >= busy / 2

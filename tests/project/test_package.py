@@ -56,8 +56,8 @@ def test_an_installed_copy_runs_the_main_job(origin, fresh, tmp_path):
     pip("install", "--no-compile", "--target", site, package)
     assert {path.name for path in site.iterdir() if path.suffix != ".dist-info"} == {"medalist", "bin"}
     fresh.configure(f"""
-        import medalist.model.lab
-        assert medalist.model.lab.__file__.startswith({str(site)!r})
+        import medalist.model.training.runner
+        assert medalist.model.training.runner.__file__.startswith({str(site)!r})
     """)
     for command in ("init", "run"):
         subprocess.run(

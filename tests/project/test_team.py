@@ -11,7 +11,7 @@ import pytest
 from support import Folder, contents, project, refusal, rmse, tables
 
 from medalist import InputError
-from medalist.submissions import Submissions
+from medalist.commands.submissions import Submissions
 
 ONE_COLUMN = "settings.models = [Model(Linear(), columns=[{!r}])]"
 SHARED = """

@@ -6,7 +6,7 @@ import pandas as pd
 from medalist.competition.load import load_competition
 from medalist.competition.source import Source
 from medalist.ensemble.estimate import estimate
-from medalist.model.trial import Predictions, Trial
+from medalist.model.trials.trial import Predictions, Trial
 from medalist.report.exploration import explore
 from medalist.report.report import Report
 from medalist.splitter.fold_file import settle_folds

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from report.made import card, clean_table, load, noisy_trials, report_of, trial_of
 
-from medalist.model.trial import Trial
+from medalist.model.trials.trial import Trial
 from medalist.report.exploration import explore
 
 

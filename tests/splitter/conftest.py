@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from medalist.competition.competition import Competition
-from medalist.competition.metrics import usual_metric
+from medalist.competition.metrics.builtin import usual_metric
 from medalist.competition.task import Task
 
 KINDS = {"M": "date", "f": "number", "i": "key", "O": "text"}
@@ -23,7 +23,7 @@ def competition_of():
         kinds = {name: KINDS[values.dtype.kind] for name, values in rows.items()}
         rows = rows.astype({name: "category" for name in rows if kinds[name] == "key"})
         ids = pd.Series(frame.index.astype(str), name="id")
-        task = Task(kind, ("y",), tuple(map(str, classes)))
+        task = Task.of(kind, ("y",), tuple(map(str, classes)))
         return Competition(rows, kinds, ids, int(is_test.sum()), labels[:, None] * 1.0, task, usual_metric(kind), None)
 
     return make

@@ -6,11 +6,11 @@ import pytest
 
 from medalist.competition.load import load_competition
 from medalist.competition.source import Source
-from medalist.splitter.automatic import Automatic
+from medalist.splitter.automatic import AutomaticSplitter
 
 
 def chosen(competition):
-    return repr(Automatic().settle(competition)[0])
+    return repr(AutomaticSplitter().settle(competition)[0])
 
 
 @pytest.mark.parametrize("stores", [6, 40, 1500, 10**9])
@@ -22,20 +22,20 @@ def test_a_random_test_gets_stratified_folds_however_sparse_its_keys(competition
 
 def test_a_later_test_gives_its_horizon_and_gap(competition_of, sales):
     frame = sales(9000).query("not '2020-06-20' <= day < '2020-06-27'")
-    folds = Automatic().split(competition_of(frame, frame["day"] >= "2020-06-27"))
+    folds = AutomaticSplitter().split(competition_of(frame, frame["day"] >= "2020-06-27"))
     assert (folds.kind.gap, folds.kind.horizon, folds.n_splits) == (pd.Timedelta("7D"), pd.Timedelta("22D"), 3)
 
 
 def test_a_long_test_gets_two_windows_that_leave_history(competition_of, sales):
     frame = sales()
-    folds = Automatic().split(competition_of(frame, frame["day"] >= "2020-04-01"))
+    folds = AutomaticSplitter().split(competition_of(frame, frame["day"] >= "2020-04-01"))
     assert (folds.n_splits, folds.kind.horizon) == (2, pd.Timedelta("30D"))
 
 
 @pytest.mark.parametrize("months", [pd.date_range("2019-01-01", periods=25, freq="MS"), np.arange(25.0)])
 def test_months_stay_whole_as_dates_or_numbers(competition_of, months):
     frame = pd.DataFrame({"month": np.repeat(months, 400), "y": 0.0})
-    folds = Automatic().split(competition_of(frame, frame.index >= 24 * 400))
+    folds = AutomaticSplitter().split(competition_of(frame, frame.index >= 24 * 400))
     assert [set(folds.valid(split) // 400) for split in range(folds.n_splits)] == [{21}, {22}, {23}]
     assert folds.train(2).max() // 400 == 22
 
@@ -43,7 +43,7 @@ def test_months_stay_whole_as_dates_or_numbers(competition_of, months):
 @pytest.mark.parametrize("first_test_row", [7 * 240 + 130, 9 * 240 + 60])
 def test_a_cut_inside_a_period_is_still_a_cut_in_time(competition_of, first_test_row):
     frame = pd.DataFrame({"year": np.repeat(np.arange(2001.0, 2011), 240), "y": 0.0})
-    folds = Automatic().split(competition_of(frame, frame.index >= first_test_row))
+    folds = AutomaticSplitter().split(competition_of(frame, frame.index >= first_test_row))
     assert folds.kind.time == "year"
     for split in range(folds.n_splits):
         assert frame["year"][folds.train(split)].max() < frame["year"][folds.valid(split)].min()
@@ -52,13 +52,13 @@ def test_a_cut_inside_a_period_is_still_a_cut_in_time(competition_of, first_test
 def test_the_finest_period_is_the_clock_even_if_it_is_a_fraction(competition_of):
     months = np.repeat(np.arange(120), 20)
     frame = pd.DataFrame({"year": 2001.0 + months // 12, "when": 2001 + months / 12, "y": 0.0})
-    assert Automatic().split(competition_of(frame, months >= 108)).kind.time == "when"
+    assert AutomaticSplitter().split(competition_of(frame, months >= 108)).kind.time == "when"
 
 
 @pytest.mark.parametrize("unit", [1, 0.37])
 def test_seconds_elapsed_are_time(competition_of, unit):
     frame = pd.DataFrame({"elapsed": unit * np.random.default_rng(0).integers(30, size=2000).cumsum(), "y": 0.0})
-    assert Automatic().split(competition_of(frame.astype(float), frame.index >= 1600)).kind.time == "elapsed"
+    assert AutomaticSplitter().split(competition_of(frame.astype(float), frame.index >= 1600)).kind.time == "elapsed"
 
 
 def test_a_last_date_that_most_rows_share_is_not_time(competition_of, sales):
@@ -77,7 +77,7 @@ def test_groups_whole_partly_seen_or_shared(competition_of, sales):
     frame["store"] = "query " + frame["store"].astype(str)
     is_new = frame["store"].str.endswith("7")
     is_test = is_new | (frame["x"] < 0.2)
-    kind = Automatic().split(competition_of(frame, is_test)).kind
+    kind = AutomaticSplitter().split(competition_of(frame, is_test)).kind
     assert (kind.group, kind.unseen) == (("store",), pytest.approx(is_new[is_test].mean(), abs=0.01))
 
 

@@ -1,0 +1,1 @@
+"""Finding the files of a competition and reading them into tables of cells."""

@@ -1,0 +1,1 @@
+"""Metrics, and the decoders that turn predictions into what a metric takes."""

@@ -1,0 +1,1 @@
+"""Writing predictions in the format that the host asks for."""

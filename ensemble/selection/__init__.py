@@ -1,0 +1,1 @@
+"""Bagged greedy ensemble selection."""

@@ -1,0 +1,1 @@
+"""Computing, caching and assembling features."""

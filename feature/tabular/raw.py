@@ -1,0 +1,44 @@
+"""The input columns as they are."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from medalist.feature.base import Feature
+from medalist.feature.data import Data
+from medalist.feature.engine.profile import DataProfile
+from medalist.feature.tabular.levels import Columns, frame_of, numbers_of
+
+
+class Numbers(Feature):
+    """Number columns under their own names; by default all of them."""
+
+    columns: "Columns | None" = None
+
+    def compute(self, data: Data) -> pd.DataFrame:
+        if self.columns is not None:
+            return numbers_of(data, self.columns)
+        return data.frame()[[name for name, kind in data.kinds.items() if kind == "number"]]
+
+    @classmethod
+    def suggest(cls, profile: DataProfile) -> Sequence[Feature]:
+        return [cls()] if profile.columns("number") else []
+
+
+class LabelEncoding(Feature):
+    """Columns as categories under their own names; by default all categories and keys."""
+
+    columns: "Columns | None" = None
+
+    def compute(self, data: Data) -> pd.DataFrame:
+        default = [name for name, kind in data.kinds.items() if kind in ("category", "key")]
+        return frame_of(data, default if self.columns is None else self.columns).astype("category")
+
+    @classmethod
+    def suggest(cls, profile: DataProfile) -> Sequence[Feature]:
+        """Levels that most test rows lack are noise to a learner, unless there is nothing else."""
+        every = profile.columns("category", "key")
+        columns = [name for name in every if profile.seen(name) >= (0.5 if profile.data.kinds[name] == "key" else 0.1)]
+        if not columns and len(every) == len(profile.data.kinds):
+            columns = every
+        return [cls(columns)] if columns else []

@@ -1,0 +1,107 @@
+"""The parts of structured strings, such as `B/0/P`, `0001_01` or `location 118`."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from medalist.feature.base import Column, Feature
+from medalist.feature.data import Data
+from medalist.feature.engine.profile import DataProfile
+from medalist.feature.tabular.levels import codes_of, cross, table_of
+
+_PART = re.compile(r"\d+|[^\W\d_]+")
+_MAX_PARTS = 6
+_MAX_COLUMNS = 10
+
+
+def split_parts(strings: pd.Series, parts: Sequence[int], as_numbers: bool = True) -> dict[int, pd.Series]:
+    """Runs of letters or of digits, counted from 1. A part that is digits in nearly all strings becomes a number."""
+    codes, distinct = pd.factorize(strings)
+    pattern = "^" + "".join(rf"[^\pL\d]*(?P<p{part}>\d+|\pL+)?" for part in range(1, max(parts) + 1))
+    found = pc.extract_regex(pa.array(distinct.astype("str"), pa.large_string()), pattern)
+    output = {}
+    for part in parts:
+        values = pc.struct_field(found, part - 1).to_pandas().replace("", None)
+        digits = values.str.fullmatch(r"\d{1,15}")
+        is_number = as_numbers and digits.sum() >= 0.95 * values.count()
+        typed = values.where(digits).astype(float) if is_number else values.astype("category")
+        output[part] = typed.reindex(codes).set_axis(strings.index)
+    return output
+
+
+def varying_parts(strings: pd.Series) -> list[int]:
+    """The parts that differ between strings, if nearly all of a sample have the same few."""
+    distinct = strings.iloc[:: len(strings) // 2000 + 1].dropna().unique()[:300]
+    split = [_PART.findall(str(value)[:200]) for value in distinct]
+    if len(split) < 10:
+        return []
+    count, agreeing = Counter(map(len, split)).most_common(1)[0]
+    if not 2 <= count <= _MAX_PARTS or agreeing < 0.9 * len(split):
+        return []
+    columns = zip(*(parts for parts in split if len(parts) == count), strict=True)
+    return [part for part, values in enumerate(columns, 1) if len(set(values)) > 1]
+
+
+class StringParts(Feature):
+    """Parts of a column, or of the id, counted from 1. Digits become numbers, and the id's parts always categories."""
+
+    column: Column
+    parts: Sequence[int] = (1, 2, 3)
+
+    def compute(self, data: Data) -> pd.DataFrame:
+        is_id = self.column == data.ids.name and self.column not in data.kinds
+        strings = data.ids if is_id else data[self.column]
+        output = split_parts(strings, self.parts, as_numbers=not is_id)
+        if is_id:
+            output = {part: _without_order(values) for part, values in output.items()}
+        return table_of({f"{strings.name} part {part}": values.array for part, values in output.items()}, data)
+
+    @classmethod
+    def suggest(cls, profile: DataProfile) -> Sequence[Feature]:
+        """Words with many levels, such as surnames, serve as keys of encodings rather than as columns."""
+        features = []
+        for column, parts in profile.once(structured_columns).items():
+            if plain := [part for part, sample in parts.items() if sample.dtype.kind == "f" or sample.nunique() < 50]:
+                features.append(cls(column, plain))
+        return features
+
+
+def structured_columns(profile: DataProfile) -> dict[str, dict[int, pd.Series]]:
+    """A sample of each varying part of each structured column, the id among them."""
+    found = {}
+    if profile.data.ids.name not in profile.data.kinds:
+        found[str(profile.data.ids.name)] = _telling_id_parts(profile)
+    for name in profile.columns("key", "text", "category")[: 5 * _MAX_COLUMNS]:
+        sample = profile.sample[name].iloc[:: len(profile.sample) // 2000 + 1]
+        if parts := varying_parts(sample):
+            found[name] = split_parts(sample, parts)
+    structured = [(name, parts) for name, parts in found.items() if parts]
+    return dict(structured[: min(_MAX_COLUMNS, profile.room(10_000_000))])
+
+
+def _without_order(values: pd.Series) -> pd.Series:
+    """Codes in the order of a serial number would hand trees the row order, which may follow the target."""
+    levels = values.cat.categories
+    return values.cat.reorder_categories(levels[np.argsort(pd.util.hash_array(levels.to_numpy(object)))])
+
+
+def _telling_id_parts(profile: DataProfile) -> dict[int, pd.Series]:
+    """The parts that recur among training rows and that no input column already gives. A serial number does not."""
+    n_train = profile.data.n_train
+    rows = np.union1d(np.arange(min(n_train, 2000)), np.arange(0, n_train, n_train // 2000 + 1))
+    ids = profile.data.ids.take(rows)
+    if not (parts := varying_parts(ids)):
+        return {}
+    inputs = (codes_of(column) for _, column in profile.data.all_rows.iloc[:, :100].take(rows).items())
+    coarse = [codes for codes in inputs if codes.max() < len(rows) / 10]
+
+    def is_telling(codes: np.ndarray) -> bool:
+        return codes.max() < 0.9 * len(rows) and all(cross([c, codes], len(rows)).max() > c.max() for c in coarse)
+
+    split = split_parts(ids, parts, as_numbers=False)
+    return {part: values for part, values in split.items() if is_telling(codes_of(values))}

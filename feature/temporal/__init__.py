@@ -1,0 +1,1 @@
+"""Features of dates and time series."""

@@ -1,0 +1,107 @@
+"""Which of a query's words a text has, and where."""
+
+import numpy as np
+import pandas as pd
+
+from medalist.feature.base import Column, Feature
+from medalist.feature.data import Data
+from medalist.feature.engine.profile import DataProfile
+from medalist.feature.text.roles import pairs
+from medalist.feature.text.tokens import Tokens, named_pair, read_tokens
+from medalist.feature.text.vectors import count_ngrams, idf, ratio, row_dots, tfidf
+
+_QUALIFIER = "^(for|with|without|in|fit|fits|compat|compatible|by|from)$"
+"""What follows one of these describes the thing and is not the thing: a "case for phone" is no phone."""
+
+
+class WordOverlap(Feature):
+    """Shared words and longer n-grams: their count, share of the query, Jaccard, Dice, TF-IDF cosine and BM25."""
+
+    query: Column
+    text: Column
+    longest: int = 2
+
+    def compute(self, data: Data) -> pd.DataFrame:
+        tokens, queries, texts = read_tokens(data, self.query, self.text)
+        columns: dict[str, np.ndarray] = {}
+        for size in range(1, self.longest + 1):
+            counts = count_ngrams(tokens, (size, size))
+            asked, found = counts[queries].sign(), counts[texts].sign()
+            shared, n_asked, n_found = row_dots(asked, found), np.diff(asked.indptr), np.diff(found.indptr)
+            vectors = tfidf(counts)
+            columns |= {
+                f"shared {size}-grams": shared,
+                f"{size}-gram share": ratio(shared, np.where(n_found, n_asked, 0)),
+                f"{size}-gram jaccard": ratio(shared, n_asked + n_found - shared),
+                f"{size}-gram dice": ratio(2 * shared, n_asked + n_found),
+                f"{size}-gram cosine": row_dots(vectors[queries], vectors[texts]),
+            }
+        return named_pair(self.query, self.text, columns | _weighted(tokens, queries, texts))
+
+    @classmethod
+    def suggest(cls, profile: DataProfile) -> list[Feature]:
+        return [cls(pair.query, pair.text) for pair in pairs(profile)]
+
+
+class WordPositions(Feature):
+    """Where in the text the query's words stand, and whether its first word, last word and numbers are there."""
+
+    query: Column
+    text: Column
+
+    def compute(self, data: Data) -> pd.DataFrame:
+        tokens, queries, texts = read_tokens(data, self.query, self.text)
+        asked = tokens.take(queries)
+        first, last, count = locate(tokens, asked, texts)
+        present, length = count > 0, tokens.lengths[texts]
+        qualifiers = np.where(tokens.matches(_QUALIFIER) & (tokens.places > 0), tokens.places, np.inf)
+        head = np.fmin(tokens.reduce(np.minimum, qualifiers), tokens.lengths)[texts]
+        start, end = asked.reduce(np.fmin, first), asked.reduce(np.fmax, last)
+        is_number = asked.matches(r"^\d")
+        columns = {
+            "first match": start,
+            "first match share": ratio(start, length),
+            "words after last match": length - 1 - end,
+            "mean position": ratio(asked.total(np.nan_to_num(first)), asked.total(present) * length),
+            "match density": ratio(asked.total(present), asked.reduce(np.fmax, first) - start + 1),
+            "has first word": asked.first(present),
+            "has last word": asked.last(present),
+            "first word position": asked.first(first),
+            "words after last word": length - 1 - asked.last(last),
+            "last word to qualifier": head - 1 - asked.last(first),
+            "share before qualifier": ratio(asked.total(first < head[asked.owners]), asked.lengths),
+            "matches after qualifier": asked.total(first > head[asked.owners]),
+            "last missing word": asked.lengths - asked.reduce(np.fmax, np.where(present, np.nan, asked.places)),
+            "number share": ratio(asked.total(present & is_number), asked.total(is_number)),
+            "missing words": asked.total(~present & ~is_number),
+        }
+        return named_pair(self.query, self.text, columns)
+
+    @classmethod
+    def suggest(cls, profile: DataProfile) -> list[Feature]:
+        return [cls(pair.query, pair.text) for pair in pairs(profile) if pair.is_main]
+
+
+def locate(tokens: Tokens, asked: Tokens, texts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each word of `asked`, its first and last position in its row's text (blank if absent) and its count."""
+    cells = tokens.owners << 32 | tokens.ids
+    order = np.argsort(cells, kind="stable")
+    cells, places = cells[order], np.append(tokens.places[order], 0)
+    wanted = texts[asked.owners] << 32 | asked.ids
+    low, high = np.searchsorted(cells, wanted), np.searchsorted(cells, wanted, "right")
+    return np.where(high > low, places[low], np.nan), np.where(high > low, places[high - 1], np.nan), high - low
+
+
+def _weighted(tokens: Tokens, queries: np.ndarray, texts: np.ndarray) -> dict[str, np.ndarray]:
+    """Matches weighted by how rare each word is among the texts."""
+    asked, counts, distinct = tokens.take(queries), count_ngrams(tokens), np.unique(texts)
+    rarity = idf(counts[distinct])[asked.ids]
+    count = locate(tokens, asked, texts)[2]
+    length = tokens.lengths[texts][asked.owners] / max(tokens.lengths[distinct].mean(), 1)
+    return {
+        "bm25": asked.total(rarity * count * 2.2 / (count + 1.2 * (0.25 + 0.75 * length))),
+        "rarity share": ratio(asked.total(rarity * (count > 0)), asked.total(rarity)),
+        "rarest match": asked.reduce(np.maximum, rarity * (count > 0)),
+        "rarest miss": asked.reduce(np.maximum, rarity * (count == 0)),
+        "matches": asked.total(count),
+    }

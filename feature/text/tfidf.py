@@ -1,0 +1,50 @@
+"""One column's terms as a sparse block."""
+
+from collections.abc import Sequence
+
+from scipy import sparse
+
+from medalist.feature.base import Column, Feature
+from medalist.feature.data import Data
+from medalist.feature.engine.profile import DataProfile
+from medalist.feature.text.roles import Pair, Text, prose, searches
+from medalist.feature.text.tokens import read_tokens, source
+from medalist.feature.text.vectors import count_ngrams, drop_rare, tfidf
+
+
+class Tfidf(Feature):
+    """N-grams of the `unit` "word" or "char", by damped count and rarity, in rows of length one."""
+
+    column: Column
+    unit: str = "word"
+    ngrams: Sequence[int] = (1, 2)
+    min_texts: int = 2
+    """Terms in fewer distinct texts are dropped."""
+    max_terms: int = 200_000
+
+    @property
+    def name(self) -> str:
+        return f"Tfidf {source(self.column)} {self.unit} {'-'.join(map(str, self.ngrams))}"
+
+    def compute(self, data: Data) -> sparse.csr_matrix:
+        tokens, rows = read_tokens(data, self.column, unit=self.unit)
+        return tfidf(drop_rare(count_ngrams(tokens, self.ngrams), self.min_texts, self.max_terms))[rows]
+
+    @classmethod
+    def suggest(cls, profile: DataProfile) -> list[Feature]:
+        alone = [block for text in prose(profile) for block in prose_blocks(text)]
+        return [*alone, *(block for pair in searches(profile) for block in search_blocks(pair))]
+
+
+def prose_blocks(text: Text) -> list[Tfidf]:
+    """The main block, then character n-grams: the more characters there are, the fewer sizes."""
+    if text.unspaced:
+        return [Tfidf(text.column, "char", (1, 3 if text.volume < 10_000_000 else 2))]
+    words = Tfidf(text.style)
+    if not 100_000 < text.volume < 10_000_000:
+        return [words]
+    return [words, Tfidf(text.style, "char", (2, 5)) if text.volume < 1_500_000 else Tfidf(text.column, "char", (5, 5))]
+
+
+def search_blocks(pair: Pair) -> list[Tfidf]:
+    return [Tfidf(pair.query, min_texts=1), Tfidf(pair.text)]

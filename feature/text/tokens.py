@@ -1,0 +1,181 @@
+"""Texts as flat arrays of token numbers, so that no Python loop runs over rows."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from medalist.feature.base import Column, Feature
+from medalist.feature.data import Data
+from medalist.feature.relational.tables import Join
+from medalist.runtime.errors import InputError, unknown
+
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
+"""Scripts that are written without spaces. Each of their characters counts as a word."""
+_TOKEN = rf"\d+(?:[./]\d+)*|(?:[^\P{{L}}{UNSPACED}]|\p{{M}})+|\S"
+
+
+@dataclass(frozen=True, eq=False)
+class Tokens:
+    """Text `i` is `vocabulary[ids[offsets[i]:offsets[i + 1]]]`."""
+
+    ids: np.ndarray
+    offsets: np.ndarray
+    vocabulary: pa.Array
+
+    @classmethod
+    def split(cls, texts: pa.Array) -> "Tokens":
+        """At white space."""
+        lists = pc.utf8_split_whitespace(texts)
+        words = lists.flatten()
+        encoded = words.dictionary_encode()
+        tokens = cls(encoded.indices.to_numpy(), lists.offsets.to_numpy().astype(np.int64), encoded.dictionary)
+        return tokens.keep(pc.binary_length(words).to_numpy() > 0)
+
+    @classmethod
+    def characters(cls, texts: pa.Array) -> "Tokens":
+        points = np.frombuffer("".join(texts.to_pylist()).encode("utf-32-le"), np.uint32)
+        ids, alphabet = pd.factorize(points)
+        return cls(ids, _offsets(pc.utf8_length(texts).to_numpy()), strings(map(chr, alphabet)))
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.offsets)
+
+    @cached_property
+    def owners(self) -> np.ndarray:
+        """The text that each token is in."""
+        return np.repeat(np.arange(len(self)), self.lengths)
+
+    @cached_property
+    def places(self) -> np.ndarray:
+        """Each token's position in its text."""
+        return np.arange(len(self.ids)) - self.offsets[self.owners]
+
+    def matches(self, pattern: str) -> np.ndarray:
+        """Whether a regular expression is found in each token."""
+        return pc.match_substring_regex(self.vocabulary, pattern).to_numpy(zero_copy_only=False)[self.ids]
+
+    def keep(self, chosen: np.ndarray) -> "Tokens":
+        return Tokens(self.ids[chosen], _offsets(chosen)[self.offsets], self.vocabulary)
+
+    def without_punctuation(self) -> "Tokens":
+        return self.keep(self.matches(r"[\pL\pN]"))
+
+    def take(self, texts: np.ndarray) -> "Tokens":
+        lengths = self.lengths[texts]
+        offsets = _offsets(lengths)
+        sources = np.arange(offsets[-1]) + np.repeat(self.offsets[texts] - offsets[:-1], lengths)
+        return Tokens(self.ids[sources], offsets, self.vocabulary)
+
+    def respell(self, spellings: pa.Array) -> "Tokens":
+        """With each word of the vocabulary replaced by its spelling: none, one or several words."""
+        pieces = Tokens.split(spellings).take(self.ids)
+        return Tokens(pieces.ids, pieces.offsets[self.offsets], pieces.vocabulary)
+
+    def rewrite(self, change: Callable[[str], str]) -> "Tokens":
+        return self.respell(strings(map(change, self.vocabulary.to_pylist())))
+
+    def joined(self, separator: str = " ") -> pa.Array:
+        lists = pa.LargeListArray.from_arrays(self.offsets, self.vocabulary.take(self.ids))
+        return pc.binary_join(lists, pa.scalar(separator, pa.large_string()))
+
+    def reduce(self, how: np.ufunc, values: np.ndarray, empty: float = np.nan) -> np.ndarray:
+        """One value per token, combined into one per text."""
+        result = np.full(len(self), empty, float)
+        filled = self.lengths > 0
+        result[filled] = how.reduceat(values.astype(float), self.offsets[:-1][filled])
+        return result
+
+    def total(self, values: np.ndarray) -> np.ndarray:
+        return self.reduce(np.add, values, 0)
+
+    def first(self, values: np.ndarray) -> np.ndarray:
+        return self.total(np.where(self.places == 0, values, 0))
+
+    def last(self, values: np.ndarray) -> np.ndarray:
+        return self.total(np.where(self.places == self.lengths[self.owners] - 1, values, 0))
+
+
+class CleanedText(Feature):
+    """The base of features whose output is already words with one space between them."""
+
+    default: ClassVar[bool] = False
+
+    column: Column
+
+    @property
+    def name(self) -> str:
+        return f"{type(self).__name__} {source(self.column)}"
+
+
+def strings(values: Iterable[str]) -> pa.Array:
+    return pa.array(list(values), pa.large_string())
+
+
+def tokenise(chunks: pa.Array) -> pa.Array:
+    """With a space after every word, number, punctuation mark and Chinese character."""
+    return pc.replace_substring_regex(chunks, _TOKEN, r"\0 ")
+
+
+def read_texts(data: Data, column: Column) -> tuple[pa.Array, np.ndarray]:
+    """A column's distinct texts, with blank as the empty one, and which of them each row has."""
+    values = data[column]
+    if not isinstance(values, pd.Series):
+        raise InputError(f"{column!r} is not one column of text. Give a column's name, or a feature such as CleanText.")
+    rows, texts = pd.factorize(values, use_na_sentinel=False)
+    return strings(texts.astype("str").fillna("").tolist()), rows
+
+
+def read_tokens(data: Data, *columns: Column, unit: str = "word") -> tuple[Any, ...]:
+    """The tokens of the columns' distinct texts in one vocabulary, then for each column which text each row has.
+
+    Text that no feature has cleaned is put in lower case, tokenised and stripped of punctuation first.
+    """
+    if unit not in ("word", "char"):
+        raise unknown("unit", unit, ["word", "char"])
+    parts: list[pa.Array] = []
+    rows = []
+    for column in columns:
+        texts, which = read_texts(data, column)
+        if unit == "word" and not isinstance(column, CleanedText):
+            chunks = Tokens.split(pc.utf8_lower(texts))
+            texts = chunks.respell(tokenise(chunks.vocabulary)).without_punctuation().joined()
+        rows.append(which + sum(map(len, parts)))
+        parts.append(texts)
+    return (Tokens.split if unit == "word" else Tokens.characters)(pa.concat_arrays(parts)), *rows
+
+
+def as_column(texts: pa.Array, rows: np.ndarray) -> pd.Series:
+    return pd.Series(texts.take(rows), dtype="str")
+
+
+def source(column: Column) -> str:
+    """The name of the input column behind any cleaning, for naming outputs."""
+    if isinstance(column, str):
+        return column
+    if isinstance(column, Join) and column.columns:
+        return f"{column.table}.{column.columns if isinstance(column.columns, str) else column.columns[0]}"
+    if hasattr(column, "column") and hasattr(column, "then"):
+        return f"{source(column.column)} + {source(column.then)}"
+    return source(column.column) if hasattr(column, "column") else column.name
+
+
+def named(prefix: str, columns: dict[str, Any]) -> pd.DataFrame:
+    return pd.DataFrame({f"{prefix} {name}": np.asarray(values, np.float32) for name, values in columns.items()})
+
+
+def named_pair(query: Column, text: Column, columns: dict[str, Any]) -> pd.DataFrame:
+    return named(f"{source(query)} / {source(text)}", columns)
+
+
+def _offsets(lengths: np.ndarray) -> np.ndarray:
+    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])

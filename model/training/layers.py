@@ -1,0 +1,43 @@
+"""Earlier trials' predictions as the input of a later one."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from medalist.competition.competition import Competition
+from medalist.model.trials.trial import Trial
+from medalist.splitter.folds import FULL, Folds
+
+
+def raw_scores(trials: Sequence[Trial], competition: Competition, folds: Folds, split: int) -> pd.DataFrame:
+    """The trials' predictions for all rows, side by side, as log-odds or in the metric's working space.
+
+    A row that this split validates takes this split's prediction, and any other row the mean over the splits that
+    validated it. Rows that none did stay blank.
+    """
+    task, rows, own = competition.task, folds.scored_rows, folds.scored_splits == split
+    counts = np.bincount(rows, minlength=len(competition.rows))
+    columns = {}
+    for trial in trials:
+        predictions = trial.predictions
+        for place, name in enumerate(task.prediction_names):
+            valid = predictions.valid[:, place]
+            values = np.bincount(rows, valid, len(counts)) / np.where(counts, counts, np.nan)
+            values[rows[own]], values[competition.test_rows] = valid[own], predictions.test[:, place]
+            if task.predicts_probabilities:
+                values = values.clip(1e-5, 1 - 1e-5)
+                values = np.log(values / (1 - values) if task.kind == "binary" else values)
+            columns[trial.name if task.width == 1 else f"{trial.name} {name}"] = competition.metric.to_working(values)
+    return pd.DataFrame(columns)
+
+
+def pseudo_labels(trial: Trial, competition: Competition, split: int) -> np.ndarray | None:
+    """Labels for the test rows from the trial's model of this split, which never trained on its validation rows."""
+    by_split = trial.predictions.test_by_split
+    if by_split is None:
+        return None
+    predicted = trial.predictions.test if split == FULL else by_split[split]
+    if competition.task.kind == "multiclass":
+        return predicted.argmax(axis=1)[:, None].astype(float)
+    return predicted.round() if competition.task.kind == "binary" else competition.metric.to_working(predicted)

@@ -1,0 +1,253 @@
+"""Where models become trials: the data, the folds, both stores and the workers, in one place."""
+
+import math
+import threading
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from medalist.competition.competition import Competition
+from medalist.feature.base import Feature
+from medalist.feature.engine.sets import FeatureSet, columns_on
+from medalist.feature.store import FeatureStore
+from medalist.model.learners.base import Size
+from medalist.model.model import Model, as_model
+from medalist.model.training.fitting import SharedFitData
+from medalist.model.training.run import Bounds, Run
+from medalist.model.trials.store import TrialStore
+from medalist.model.trials.trial import Trial
+from medalist.model.tuning.space import dimensions
+from medalist.runtime.clock import Clock
+from medalist.runtime.errors import InputError, unknown
+from medalist.runtime.executor import Executor, Stored
+from medalist.runtime.keys import content_key
+from medalist.runtime.scratch import stash
+from medalist.runtime.spec import describe, revive
+from medalist.runtime.threads import finished, in_thread
+from medalist.splitter.folds import Folds
+
+TEACHER_HOLDOUT = 0.1
+NOT_A_TEACHER = "pseudo_labels needs a plain model: one that builds on other trials has seen every split's labels."
+
+
+@dataclass(eq=False)
+class TrialRunner:
+    competition: Competition
+    folds: Folds
+    executor: Executor
+    features: FeatureStore
+    trials: TrialStore
+    feature_sets: dict[str, FeatureSet]
+    """Has at least "default"."""
+    seed: int = 0
+    clock: Clock = field(default_factory=Clock)
+    """Waits end with `TimeoutError` when it runs out."""
+
+    def __post_init__(self) -> None:
+        self._running: dict[str, Future[Trial]] = {}
+        self._shapes: dict[str, tuple[list[str] | None, float]] = {}
+        self._lock = threading.RLock()
+
+    def run(self, work: Iterable[Any]) -> list[Trial]:
+        """Run learners, models and tuners, or find their trials in the store, and wait for them all."""
+        from medalist.model.tuning.search import Search
+        from medalist.model.tuning.tuners import Tuner
+
+        started: list[Future[Trial]] = []
+        for item in work:
+            if isinstance(item, Tuner):
+                started += Search(self, item).run()
+            else:
+                started.append(self.start(item))
+        return [future.result(self.clock.timeout()) for future in started]
+
+    def start(self, model: Any, bounds: Bounds = Bounds(), **notes: Any) -> Future[Trial]:  # noqa: B008
+        """Begin a trial unless it is stored or under way. `notes` are fields for its record."""
+        given = as_model(model)
+        model = self.resolve(given)
+        key = self.cut_key(self.key(model), bounds.cut_at)
+        with self._lock:
+            stored = self.trials.get(key)
+            if stored and (stored.status == "finished" or (stored.status == "partial" and bounds.is_hopeless)):
+                self.trials.mark(stored, outdated=False)
+                return finished(stored)
+            if key not in self._running:
+                trial = self._record(key, model, given, cut_at=list(bounds.cut_at), **notes)
+                self._running[key] = in_thread(Run(self, model, trial, bounds).conduct)
+            return self._running[key]
+
+    def running(self) -> list[Future[Trial]]:
+        return [future for future in list(self._running.values()) if not future.done()]
+
+    def stop(self) -> None:
+        """Abandon the trials under way. Once it returns, none of them will write anything."""
+        self.executor.abort_all()
+        while running := self.running():
+            self.executor.abort_all()
+            wait(running, timeout=0.02)
+        self._running.clear()
+
+    def wait_for_room(self) -> None:
+        """Return once the workers could do with another trial: there should always be one in their queue."""
+        while len(running := self.running()) > math.ceil(self.executor.slots / self.folds.n_splits):
+            if not wait(running, self.clock.timeout(), FIRST_COMPLETED).done:
+                raise TimeoutError
+
+    def resolve(self, model: Model) -> Model:
+        """The model with nothing left to context: features listed, sources run and keyed, seed and test mode set."""
+        if unset := dimensions(model):
+            raise InputError(f"{next(iter(unset))} is a search space. Wrap the model in a tuner, such as TPE(...).")
+        chosen = self.feature_set(model)
+        if model.boost_from and not model.learner.can_boost_from:
+            raise InputError(f"{model.learner.name} cannot boost from a trial. Use LightGBM, XGBoost or CatBoost.")
+        start, features = model.boost_from, list(chosen.features or ())
+        if isinstance(start, Feature):
+            features += [start] * (repr(start) not in map(repr, features))
+        else:
+            start = self._source(start)
+        if (model.inputs or isinstance(start, str)) and self.folds.n_splits == 1:
+            raise InputError("With one split, no training row has an out-of-fold prediction. Use Blend, or more folds.")
+        return model.replace(
+            features=features,
+            columns=chosen.columns if model.columns is None else model.columns,
+            inputs=[self._source(source) for source in model.inputs],
+            boost_from=start,
+            pseudo_labels=self._teacher(model.pseudo_labels),
+            seed=self.seed if model.seed is None else model.seed,
+            test_mode=model.test_mode or ("refit" if self.refits else "average"),
+        )
+
+    @property
+    def refits(self) -> bool:
+        """Whether the splits' models would all miss some rows, so that the test rows need a model of their own."""
+        return self.folds.kind.name == "time" or self.folds.n_splits == 1
+
+    def keep_only(self, ready: Sequence[Feature]) -> None:
+        """Take the other default features out of every set, and stop computing them."""
+        missing = [feature for feature in self.feature_sets["default"].features or () if feature not in ready]
+        for feature in missing:
+            self.features.drop(feature)
+        for chosen in self.feature_sets.values():
+            if chosen.features is not None:
+                chosen.features = [feature for feature in chosen.features if feature not in missing]
+
+    def feature_set(self, model: Model) -> FeatureSet:
+        if not isinstance(model.features, str | None):
+            return FeatureSet(model.features)
+        if (name := model.features or "default") not in self.feature_sets:
+            raise unknown("feature set", name, self.feature_sets)
+        chosen = self.feature_sets[name].over(self.feature_sets["default"])
+        return chosen.for_form(model.learner.form)
+
+    def key(self, resolved: Model) -> str:
+        """Covers the model, its features' keys, the labels, the folds and the training loss."""
+        features = [self.features.key(feature) for feature in self.feature_set(resolved).features or ()]
+        options = {n: v for n, v in resolved.arguments().items() if n not in ("features", "timeout") and v is not None}
+        if isinstance(resolved.weights, str):  # The features' keys do not cover a column that is set aside.
+            options["weights"] = self.competition.column(resolved.weights, "weigh")
+        return content_key(options, resolved.learner.params, features, self._ground_key)
+
+    @staticmethod
+    def cut_key(key: str, cut_at: Sequence[list[int]]) -> str:
+        """A trial that the clock cut short must not pass for the whole one."""
+        return content_key(key, cut_at) if cut_at else key
+
+    def blocks(self, features: Sequence[Feature], split: int) -> list[Stored]:
+        requests = [self.features.request(feature, split) for feature in features]
+        return [request.result(self.clock.timeout()) for request in requests]
+
+    def size(self, model: Model) -> Size:
+        c, chosen = self.competition, self.feature_set(model)
+        features, wanted = list(chosen.features or ()), columns_on(model.columns or chosen.columns, 0)
+        columns, entries, known = len(model.inputs) * c.task.width, 0.0, set()
+        for feature, block in zip(features, self.blocks(features, 0), strict=True):
+            names, per_row = self._shape(block)
+            known |= {feature.name, *(names or ())}
+            is_whole = wanted is None or feature.name in wanted
+            columns += len(names or ()) if is_whole else len(set(names or ()) & set(wanted or ()))
+            entries += per_row * is_whole
+        if missing := [
+            name
+            for name in wanted or ()
+            if name not in known and not isinstance(model.columns or chosen.columns, Mapping)
+        ]:
+            raise unknown("feature or output column", missing[0], sorted(known))
+        columns = min(columns, model.screen or columns)
+        last = self.folds.n_splits - 1
+        outputs = min(12, len(c.task.classes) or 12) if model.as_classes else c.task.width
+        rows = min(len(self.folds.train(last)), model.sample or c.n_train)
+        return Size(rows, len(self.folds.valid(last)) + c.n_test, columns, entries, outputs)
+
+    @property
+    def ground(self) -> Stored:
+        with self._lock:
+            return self._ground
+
+    @cached_property
+    def _ground(self) -> Stored:
+        return stash(
+            self.features.scratch, f"ground-{self._ground_key}", SharedFitData.of(self.competition, self.folds)
+        )
+
+    @cached_property
+    def _ground_key(self) -> str:
+        c = self.competition
+        fingerprint = self.trials.alignment.fingerprint
+        return content_key(self.features.labels_key, fingerprint, c.metric.objective, c.extra_labels)
+
+    def _shape(self, block: Stored) -> tuple[list[str] | None, float]:
+        """A dense output's column names, or a sparse one's entries per row."""
+        if block.key not in self._shapes:
+            output = block.load(block.path)
+            is_dense = isinstance(output, pd.DataFrame)
+            self._shapes[block.key] = (list(output), 0.0) if is_dense else (None, output.nnz / output.shape[0])
+        return self._shapes[block.key]
+
+    def _source(self, source: "str | Model | None") -> str | None:
+        if source is None:
+            return None
+        trial = self.trials.named(source) if isinstance(source, str) else self.run([source])[0]
+        if trial.status != "finished":
+            raise InputError(f"{trial.name} cannot be built on, since it did not finish: {trial.reason}.")
+        return trial.key
+
+    def _teacher(self, source: "str | Model | None") -> str | None:
+        """A trial whose test predictions owe nothing to a split's validation labels, not even a stopping round."""
+        if source is None:
+            return None
+        if isinstance(source, str):
+            trial = self.trials.named(source)
+            if trial.kind != "model":
+                raise InputError(NOT_A_TEACHER)
+            if not trial.recipe.get("boost_from") and (trial.recipe.get("stop_on_holdout") or not any(trial.rounds)):
+                return self._source(source)
+            source = revive(trial.recipe)
+        model = as_model(source)
+        if model.inputs or isinstance(model.boost_from, str | Model):
+            raise InputError(NOT_A_TEACHER)
+        return self._source(model.replace(stop_on_holdout=model.stop_on_holdout or TEACHER_HOLDOUT))
+
+    def _record(self, key: str, model: Model, given: Model, **notes: Any) -> Trial:
+        sources = [self.trials.named(str(source)) for source in model.sources()]
+        options = {
+            name: value
+            for name, value in given.arguments().items()
+            if name not in ("learner", "features", "inputs", "columns") and value != getattr(Model, name)
+        }
+        is_just_a_set = isinstance(given.features, str | None) and not isinstance(given.boost_from, Feature)
+        return Trial(
+            key,
+            f"stack-{model.learner.name}" if model.inputs else model.learner.name,
+            "stack" if model.inputs else "model",
+            recipe=describe(model),
+            params=describe(model.learner.params | options),
+            members=dict.fromkeys([source.key for source in sources], 0.0),
+            level=max((source.level + 1 for source in sources), default=0),
+            feature_keys=[self.features.key(feature) for feature in self.feature_set(model).features or ()],
+            feature_set=str(given.features or "default") if is_just_a_set else "",
+            **notes,
+        )

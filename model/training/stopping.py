@@ -1,0 +1,87 @@
+"""Early stopping that does not flatter the validation score."""
+
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+from medalist.model.training.problem import Fitted, Problem
+
+
+class Stopper:
+    """Follows a fit round by round.
+
+    The test rows take the round that is best on all validation rows. Each part of the validation rows takes the
+    round that is best on the other parts (the earlier ones, for time), so no row's label picks its own prediction.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        max_rounds: int,
+        patience: Callable[[int], float],
+        usual_round: int,
+        least_gain: float = 0.0,
+    ) -> None:
+        """`patience` gives the rounds to wait after a best round. Rows that no part may judge take `usual_round`.
+
+        A round is better only if it lowers the loss by the share `least_gain`.
+        """
+        self.least_gain = least_gain
+        self.problem, self.patience, self.usual_round = problem, patience, usual_round
+        self.max_rounds = problem.round_limits.pop(0) if problem.round_limits else max_rounds
+        self.parts, judges = problem.stopping
+        self.judges = np.vstack([judges, np.ones(len(judges), bool)])
+        self.best_losses = np.full(len(self.judges), np.inf)
+        self.best_rounds = np.zeros(len(self.judges), int)
+        self.watching = np.ones(len(self.judges), bool)
+        self.valid = np.full((len(problem.valid), problem.task.width), np.nan)
+        self.round = 0
+        self.was_cut = False
+
+    @property
+    def is_best(self) -> bool:
+        """Whether the round just reported is the one for the test rows, so far."""
+        return self.best_rounds[-1] == self.round
+
+    def stages(self, step: int = 1) -> list[int]:
+        """The rounds at which to report."""
+        return [*range(step, self.max_rounds, step), self.max_rounds]
+
+    def report(self, round_number: int, predict_valid: Callable[[], np.ndarray]) -> bool:
+        """Take note of a round, and say whether to go on."""
+        self.round = round_number
+        if len(self.valid):
+            self._compare(predict_valid().reshape(self.valid.shape))
+        else:
+            self.best_rounds[-1] = round_number
+        if not self.watching.any() or round_number >= self.max_rounds:
+            return False
+        self.was_cut = time.monotonic() > self.problem.deadline
+        return not self.was_cut
+
+    def fitted(self, test: np.ndarray, importances: dict[str, float] | None = None) -> Fitted:
+        test = test.reshape(len(self.problem.test), -1)
+        return Fitted(self.valid, test, [int(self.best_rounds[-1])], [self.round], self.was_cut, importances or {})
+
+    def _compare(self, predictions: np.ndarray) -> None:
+        by_part = np.bincount(self.parts, self._row_losses(predictions), minlength=self.judges.shape[1])
+        losses, is_judged = self.judges @ by_part, self.judges.any(axis=1)
+        improved = np.where(
+            is_judged, losses < self.best_losses * (1 - self.least_gain), self.round <= self.usual_round
+        )
+        improved = self.watching & (improved | (self.best_rounds == 0))
+        self.best_losses[improved], self.best_rounds[improved] = losses[improved], self.round
+        np.copyto(self.valid, predictions, where=improved[self.parts][:, None])
+        # A watch that has run out of patience stays closed, or the other parts' labels would prolong its search.
+        self.watching &= [self.round - best < self.patience(best) for best in self.best_rounds]
+
+    def _row_losses(self, predictions: np.ndarray) -> np.ndarray:
+        rows, loss = self.problem.valid, self.problem.loss
+        if loss == "multiclass":
+            losses = -np.log(np.take_along_axis(predictions, rows.labels.astype(int), axis=1) + 1e-12)
+        elif loss == "binary":
+            losses = -np.log(np.abs(1 - rows.labels - predictions) + 1e-12)
+        else:
+            losses = np.abs(rows.labels - predictions) ** (2 if loss == "squared" else 1)
+        return losses.sum(axis=1) * (1.0 if rows.weights is None else rows.weights)

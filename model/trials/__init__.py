@@ -1,0 +1,1 @@
+"""Stored trials: their records, predictions and exchange."""

@@ -1,0 +1,170 @@
+"""Predictions in and out: teammates' folders and plain CSV files. What comes in is data; none of it is run."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from medalist.competition.competition import Competition
+from medalist.competition.metrics.base import class_numbers
+from medalist.model.trials.store import TrialStore, read_record
+from medalist.model.trials.trial import Predictions, Trial
+from medalist.runtime.errors import InputError
+from medalist.runtime.keys import content_key
+
+SPLIT_COLUMNS = ("split", "fold")
+
+
+@dataclass(frozen=True)
+class Merged:
+    added: list[Trial]
+    known: int
+    left_out: int
+    """Damaged, outdated, unfinished, or from the teammate's own earlier folds."""
+
+
+def merge_folder(store: TrialStore, folder: Path) -> Merged:
+    if not (folder / "trials").is_dir():
+        raise InputError(f"{folder} has no trials folder. Give a teammate's output folder.")
+    paths = sorted(path for path in (folder / "trials").glob("[!.]*.json") if path.is_file())
+    finished = [trial for trial in map(read_record, paths) if trial and trial.status == "finished"]
+    ours = store.alignment.fingerprint
+    fitting = [trial for trial in finished if trial.fingerprint == ours]
+    if finished and not fitting:
+        theirs = max(finished, key=lambda trial: trial.finished_at).fingerprint
+        differing = [part for part in ours if theirs.get(part) != ours[part]]
+        fix = "Agree on one fold file with --folds" if differing == ["folds"] else "Use the same files, target and task"
+        cause = "training ids" if "training ids" in differing else " and ".join(differing)
+        raise InputError(f"The trials in {folder} were made with other {cause} than these. {fix}, and run them again.")
+    added, known = [], 0
+    for trial in sorted(fitting, key=lambda trial: trial.level):
+        if (own := store.get(trial.key)) and own.status == "finished":
+            known += 1
+            if own.origin:
+                store.mark(own, trial.outdated)
+        elif not trial.outdated and (predictions := _sound_predictions(store, trial, folder)):
+            trial.origin = trial.origin or str(folder)
+            added.append(store.add(trial, predictions))
+    return Merged(added, known, len(paths) - len(added) - known)
+
+
+def _sound_predictions(store: TrialStore, trial: Trial, folder: Path) -> Predictions | None:
+    """A teammate's predictions, if they are whole and all that they build on is here."""
+    if not all((member := store.get(key)) and member.level < trial.level for key in trial.members):
+        return None
+    try:
+        predictions = store.read_predictions(folder / "trials" / f"{trial.key}.npz")
+    except InputError:
+        return None
+    low, high = (-1e-6, 1 + 1e-6) if store.competition.task.predicts_probabilities else (-np.inf, np.inf)
+    arrays = [values for values in vars(predictions).values() if values is not None]
+    return predictions if all(((low < values) & (values < high)).all() for values in arrays) else None
+
+
+def prediction_tables(store: TrialStore, trial: Trial) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The out-of-fold and the test predictions by id, in the form that `import_tables` reads."""
+    competition, folds, predictions = store.competition, store.folds, trial.predictions
+    names = list(competition.task.prediction_names)
+    valid, test = (
+        pd.DataFrame(_to_units(v, competition), columns=names) for v in (predictions.valid, predictions.test)
+    )
+    valid.insert(0, "split", folds.scored_splits, allow_duplicates=True)
+    for table, ids in ((valid, competition.train_ids.take(folds.scored_rows)), (test, _test_ids(competition))):
+        table.insert(0, str(competition.ids.name), ids.to_numpy(), allow_duplicates=True)
+    return valid.dropna(), test
+
+
+def import_tables(store: TrialStore, valid: pd.DataFrame, test: pd.DataFrame, name: str, origin: str) -> Trial:
+    """Each table has the id, then a column per target or class. `valid` may name each row's split or fold."""
+    competition, folds = store.competition, store.folds
+    if not re.fullmatch(r"\w[\w.-]*", name):
+        raise InputError(f"The name {name!r} may hold only letters, digits, dots and dashes. Give another with --name.")
+    ids = competition.train_ids.take(folds.scored_rows).to_numpy()
+    split_column = next((column for column in valid if str(column).lower() in SPLIT_COLUMNS), None)
+    if len(set(ids)) < len(ids):
+        if split_column is None:
+            raise InputError("These folds validate a row more than once, so the out-of-fold file needs a split column.")
+        wanted = pd.MultiIndex.from_arrays([ids, folds.scored_splits.astype(str)])
+        given = pd.MultiIndex.from_arrays([_ids(valid, competition), valid[split_column].astype(str)])
+        valid = _aligned(valid, given, wanted, competition.train_ids, "out-of-fold")
+    else:
+        valid = _aligned(valid, _ids(valid, competition), pd.Index(ids), competition.train_ids, "out-of-fold")
+    if split_column is not None:
+        _check_splits(valid[split_column].to_numpy(), folds.scored_splits, ids)
+    test_ids = _test_ids(competition)
+    test = _aligned(test, _ids(test, competition), pd.Index(test_ids), test_ids, "test")
+    predictions = Predictions(_values(valid, competition, "out-of-fold"), _values(test, competition, "test"))
+    key = content_key(name, store.alignment.fingerprint, predictions.valid, predictions.test)
+    return store.get(key) or store.add(Trial(key, name, "imported", origin=origin), predictions)
+
+
+def _test_ids(competition: Competition) -> pd.Series:
+    """As the submission spells them, where it names each row: a test file without ids has no others that users know."""
+    spelt = list(competition.layout.ids.values())
+    if len(spelt) != 1 or len(spelt[0]) != competition.n_test or not spelt[0].is_unique:
+        return competition.test_ids
+    return spelt[0].take(np.argsort(competition.layout.order))
+
+
+def _id_column(table: pd.DataFrame, competition: Competition) -> str:
+    return next((c for c in table if str(c).lower() == str(competition.ids.name).lower()), table.columns[0])
+
+
+def _ids(table: pd.DataFrame, competition: Competition) -> pd.Index:
+    return pd.Index(table[_id_column(table, competition)].astype(str))
+
+
+def _aligned(table: pd.DataFrame, given: pd.Index, wanted: pd.Index, known: pd.Series, side: str) -> pd.DataFrame:
+    if not given.is_unique:
+        raise InputError(f"The {side} predictions list the id {given[given.duplicated()][0]!r} more than once.")
+    places, ids = given.get_indexer(wanted), given.get_level_values(0)
+    if len(absent := wanted[places < 0]):
+        raise InputError(f"The {side} predictions lack {len(absent):,} ids, such as {absent[0]!r}. Predict every row.")
+    if len(strange := ids[~ids.isin(known)]):
+        raise InputError(f"The {side} predictions have {len(strange):,} ids of other data, such as {strange[0]!r}.")
+    return table.take(places)
+
+
+def _check_splits(theirs: np.ndarray, ours: np.ndarray, ids: np.ndarray) -> None:
+    """The same partition under any numbering."""
+    differs = pd.factorize(theirs)[0] != pd.factorize(ours)[0]
+    if differs.any():
+        raise InputError(
+            f"The out-of-fold predictions were made on other folds: they group the id {ids[differs.argmax()]!r} "
+            "with other rows than folds.csv does. Make them again on folds.csv."
+        )
+
+
+def _values(table: pd.DataFrame, competition: Competition, side: str) -> np.ndarray:
+    task, names = competition.task, list(competition.task.prediction_names)
+    bookkeeping = (*SPLIT_COLUMNS, _id_column(table, competition).lower())
+    offered = [str(column) for column in table if str(column).lower() not in bookkeeping]
+    if len(offered) != task.width:
+        raise InputError(f"The {side} predictions have the columns {offered}. Give just one for each of {names}.")
+    if task.width > 1:  # Classes may share a prefix, as in predict_0.
+        prefixes = [column.removesuffix(names[0]) for column in offered if column.endswith(names[0])]
+        named = ([prefix + name for name in names] for prefix in prefixes)
+        if not (offered := next((columns for columns in named if set(columns) == set(offered)), [])):
+            raise InputError(f"The columns of the {side} predictions must be named after {names}.")
+    values = table[offered].apply(pd.to_numeric, errors="coerce").to_numpy(float)
+    if not np.isfinite(values).all():
+        row, column = np.argwhere(~np.isfinite(values))[0]
+        cell = table[offered[column]].iloc[row]
+        raise InputError(f"The {side} predictions have {cell!r} in the column {offered[column]}, not a number.")
+    if task.predicts_probabilities and not (values.min() >= 0 and values.max() <= 1):
+        raise InputError(f"The {side} predictions run from {values.min():g} to {values.max():g}. Give probabilities.")
+    if task.kind == "ordinal":
+        return _rescale(values, class_numbers(task), np.arange(len(task.classes)))
+    return values
+
+
+def _to_units(values: np.ndarray, competition: Competition) -> np.ndarray:
+    task = competition.task
+    return _rescale(values, np.arange(len(task.classes)), class_numbers(task)) if task.kind == "ordinal" else values
+
+
+def _rescale(values: np.ndarray, old: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """Between class positions and the numbers that classes spell, straight on past both ends."""
+    return np.interp(values, old, new) + values - values.clip(old[0], old[-1])

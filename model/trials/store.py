@@ -1,0 +1,163 @@
+"""The trial store: for each trial a JSON record and a NumPy archive, whose rows are in the order of their ids."""
+
+import json
+import math
+import re
+import zipfile
+import zlib
+from collections.abc import Callable
+from dataclasses import fields
+from functools import cached_property, partial
+from pathlib import Path
+from typing import get_args
+
+import numpy as np
+
+from medalist.competition.competition import Competition
+from medalist.model.trials.alignment import Alignment
+from medalist.model.trials.trial import FORMAT_VERSION, Predictions, Trial
+from medalist.runtime.errors import InputError, unknown
+from medalist.runtime.files import atomic, read_json, write_json
+from medalist.runtime.keys import content_key
+from medalist.runtime.memo import remember
+from medalist.splitter.folds import Folds
+
+STORED_FIELDS = [field.name for field in fields(Trial) if field.metadata.get("stored", True)]
+
+
+def read_record(path: Path) -> Trial | None:
+    """The trial without its predictions, or None if either of its files is damaged."""
+    try:
+        record = read_json(path)
+        json.dumps(record, ensure_ascii=False).encode()  # JSON can spell text that cannot be written again.
+        version = int(record["version"])
+        trial = Trial(**{name: record[name] for name in STORED_FIELDS if name in record})
+    except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
+        return None
+    if version > FORMAT_VERSION:
+        raise InputError(f"{path} is of format version {version}, from a newer medalist. Upgrade to read it.")
+    archive = path.with_suffix(".npz")
+    has_predictions = trial.status in ("failed", "skipped") or (archive.is_file() and zipfile.is_zipfile(archive))
+    return trial if has_predictions and trial.key == path.stem and _is_well_formed(trial) else None
+
+
+def _is_well_formed(trial: Trial) -> bool:
+    blank = Trial("", "", score=0.0)
+    for name in STORED_FIELDS:
+        value, kind = getattr(trial, name), type(getattr(blank, name))
+        if not isinstance(value, (int, float) if kind is float else kind) and (name, value) != ("score", None):
+            return False
+    shares = [*trial.members.values(), *trial.importances.values()]
+    is_named = re.fullmatch("[0-9a-f]+", trial.key) and trial.learner.isprintable()
+    is_known = all(getattr(trial, name) in get_args(Trial.__annotations__[name]) for name in ("kind", "status"))
+    return bool(is_named) and is_known and all(isinstance(s, int | float) and abs(s) < 1e300 for s in shares)
+
+
+class TrialStore:
+    """The trials in a folder that belong to this data and these folds. Any others stay on disk, untouched."""
+
+    def __init__(self, folder: Path, competition: Competition, folds: Folds) -> None:
+        self.folder, self.competition, self.folds = folder, competition, folds
+        self.alignment = Alignment(competition, folds)
+        self.on_add: Callable[[Trial], None] = lambda trial: None
+        self.foreign: list[Trial] = []
+        self.damaged: list[Path] = []
+        self._trials: dict[str, Trial] = {}
+        for path in sorted(folder.glob("[!.]*.json")):
+            if (trial := read_record(path)) is None:
+                self.damaged.append(path)
+            elif trial.fingerprint != self.alignment.fingerprint:
+                self.foreign.append(trial)
+            else:
+                self._admit(trial)
+                if trial.load and trial.scoring != self._scoring:
+                    self._score(trial, trial.predictions.valid)
+
+    def all(self) -> list[Trial]:
+        """In the order of their keys, which does not depend on who finished first."""
+        return [trial for _, trial in sorted(self._trials.copy().items())]
+
+    def usable(self) -> list[Trial]:
+        """Those that an ensemble may take."""
+        return [t for t in self.all() if t.status == "finished" and not t.outdated and t.score is not None]
+
+    def get(self, key: str) -> Trial | None:
+        return self._trials.get(key)
+
+    def named(self, name: str) -> Trial:
+        """A trial by its name or key."""
+        found = self.get(name) or next((trial for trial in self.all() if trial.name == name), None)
+        if found is None:
+            raise unknown("trial", name, [trial.name for trial in self.all()])
+        return found
+
+    def loss(self, trial: Trial) -> float:
+        return math.inf if trial.score is None else self.competition.metric.loss(trial.score)
+
+    def add(self, trial: Trial, predictions: Predictions | None = None) -> Trial:
+        """Score and save a trial. The record is written last, so one that exists has its predictions."""
+        trial.fingerprint = self.alignment.fingerprint
+        if predictions is not None:
+            precision = np.float32 if self.competition.task.predicts_probabilities else np.float64
+            arrays = {name: v.astype(precision) for name, v in vars(predictions).items() if v is not None}
+            self._score(trial, arrays["valid"])
+            with atomic(self.folder / f"{trial.key}.npz") as temporary, temporary.open("wb") as file:
+                np.savez(file, **self.alignment.to_stored(arrays))  # type: ignore[arg-type]
+        self._write_record(trial)
+        self._admit(trial)
+        self.on_add(trial)
+        return trial
+
+    def mark(self, trial: Trial, outdated: bool) -> None:
+        """It is stored, so that a teammate who merges this folder learns of it too."""
+        if trial.outdated != outdated:
+            trial.outdated = outdated
+            self._write_record(trial)
+
+    def read_predictions(self, path: Path) -> Predictions:
+        """An archive of this or a teammate's store with the same fingerprint, in this competition's row order."""
+        try:
+            with np.load(path, allow_pickle=False) as archive:
+                return Predictions(**self.alignment.from_stored(archive))
+        except (ValueError, KeyError, EOFError, RuntimeError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
+            raise InputError(f"{path} is damaged ({error}). Delete it, and its trial is run again.") from None
+
+    def split_scores(self, valid: np.ndarray) -> tuple[float | None, list[float | None]]:
+        """The score over all predicted rows and on each split; None where it is undefined or was not predicted."""
+        c = self.competition
+        predicted = np.isfinite(valid).all(axis=1)
+        rows, splits = self.folds.scored_rows[predicted], self.folds.scored_splits[predicted]
+        labels, weights = c.labels[rows], None if c.weights is None else c.weights[rows]
+        decoded = c.metric.fit_decoder(c.task, labels, valid[predicted], weights)(valid[predicted])
+
+        def score(chosen: np.ndarray) -> float | None:
+            if not chosen.any():
+                return None
+            value = c.metric.score(
+                c.task, labels[chosen], decoded[chosen], None if weights is None else weights[chosen]
+            )
+            return float(value) if np.isfinite(value) else None
+
+        return score(splits >= 0), [score(splits == split) for split in range(self.folds.n_splits)]
+
+    @cached_property
+    def _scoring(self) -> str:
+        return content_key(self.competition.metric, self.competition.weights)
+
+    def _score(self, trial: Trial, valid: np.ndarray) -> None:
+        trial.metric, trial.scoring = self.competition.metric.name, self._scoring
+        trial.score, trial.split_scores = self.split_scores(valid)
+
+    def _write_record(self, trial: Trial) -> None:
+        write_json(self.folder / f"{trial.key}.json", {name: getattr(trial, name) for name in STORED_FIELDS})
+
+    def _admit(self, trial: Trial) -> None:
+        if trial.status in ("finished", "partial"):
+            path = self.folder / f"{trial.key}.npz"
+            read = partial(self.read_predictions, path)
+            trial.load = partial(remember, (path.absolute(), trial.finished_at, self.alignment.key), read, _bytes)
+        self._trials[trial.key] = trial
+
+
+def _bytes(predictions: Predictions) -> int:
+    return sum(values.nbytes for values in vars(predictions).values() if values is not None)
