@@ -41,6 +41,8 @@ class Settings(Source):
     workers: int | None = None
     cluster: Any = None
     """A Dask scheduler's address, or a `Client`."""
+    model_disk: float = 2.0
+    """The gigabytes of fitted models to keep."""
     public_share: float = 0.3
     """The share of the test rows that the public leaderboard scores."""
     verbose: bool = True
@@ -57,6 +59,7 @@ class Settings(Source):
             ("trials", 1, int),
             ("workers", 1, int),
             ("seed", 0, int),
+            ("model_disk", 0, int | float),
         ]:
             if (value := getattr(self, name)) is not None and not (isinstance(value, kind) and value >= least):
                 raise InputError(f"{name} is {value!r}. Give a {'whole ' * (kind is int)}number of at least {least}.")

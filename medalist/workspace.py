@@ -25,7 +25,7 @@ from medalist.runtime.clock import Clock
 from medalist.runtime.errors import InputError, unknown
 from medalist.runtime.executor import Executor
 from medalist.runtime.files import UNFINISHED, read_json
-from medalist.runtime.keys import content_key
+from medalist.runtime.keys import users_key
 from medalist.runtime.local import LocalExecutor
 from medalist.runtime.spec import leaves
 from medalist.settings import Settings
@@ -138,7 +138,7 @@ class Workspace:
     def _objects(self) -> dict[str, Any]:
         s = self.settings
         held = leaves([s.features, s.extra_features, s.feature_sets, s.models, s.ensemble])
-        return {content_key(value): value for _, value in held if not isinstance(value, str | int | float | None)}
+        return {users_key(value): value for _, value in held if not isinstance(value, str | int | float | None)}
 
     def _feature_sets(self) -> dict[str, FeatureSet]:
         sets = {"default": FeatureSet(self._default_features())}

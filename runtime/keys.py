@@ -1,17 +1,16 @@
-"""Content keys: short hashes of data, arguments and the code that they reach, free of paths and line numbers."""
+"""Content keys: short hashes of data, arguments and the code that they reach."""
 
 import copyreg
-import dis
+import hashlib
 import importlib
 import importlib.util
+import inspect
 import pickle
-import site
-import sys
-import sysconfig
 from collections.abc import Iterator, Mapping
-from functools import cache, cached_property, partial
+from contextlib import suppress
+from functools import cache, cached_property, lru_cache, partial
 from operator import methodcaller
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -19,15 +18,24 @@ import numpy as np
 import pandas as pd
 import xxhash
 
-_LIBRARY_FOLDERS = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
-_FRAMEWORK = ("medalist.feature.base", "medalist.feature.data")
+from medalist.runtime.bytecode import outline
+from medalist.runtime.origins import is_built_in, is_users_code, library_version
+from medalist.runtime.origins import is_users as is_users
 
 
 def content_key(*parts: Any) -> str:
-    """Equal for equal content in any process or folder. An object may name its own content in `__content__`."""
-    digest = _Digest()
-    digest.add(parts)
-    return digest.hash.hexdigest()
+    """The key of a cached result: equal for equal content in any process or folder.
+
+    It covers data, the files that paths name, the code of the user and of built-in features and learners, and the
+    versions of the libraries that this code uses. Docstrings and the names of the user's classes and functions do not
+    count. An object may name its own content in `__content__`.
+    """
+    return _Digest(with_dependencies=True).of(parts)
+
+
+def users_key(*parts: Any) -> str:
+    """Like `content_key`, of the user's own code and data alone: upgrading medalist or a library keeps it."""
+    return _Digest(with_dependencies=False).of(parts)
 
 
 def lasting_key(content: str | np.ndarray) -> str:
@@ -35,51 +43,66 @@ def lasting_key(content: str | np.ndarray) -> str:
     return xxhash.xxh3_64_hexdigest(content.encode() if isinstance(content, str) else content.tobytes())
 
 
-def is_users(module: str) -> bool:
-    """Whether a module is the user's own: neither medalist nor an installed library."""
-    top = module.partition(".")[0]
-    if top == "medalist" or top in sys.stdlib_module_names:
-        return False
-    if top == "__main__" or top not in sys.modules:
-        return True
-    loaded = vars(sys.modules[top])
-    return not str(loaded.get("__file__") or next(iter(loaded.get("__path__", [])), "")).startswith(_LIBRARY_FOLDERS)
+def file_key(path: Path | str) -> str | None:
+    """The key of a file's bytes, or None if there is no such file to read."""
+    with suppress(OSError):
+        if (path := Path(path).absolute()).is_file():
+            status = path.stat()
+            return _read_key(path, (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+    return None
 
 
-def _is_followed(module: str | None) -> bool:
-    # Users add and edit files in feature/ too, so that package's code counts as theirs.
-    name = module or "builtins"
-    return is_users(name) or (name.startswith("medalist.feature.") and name not in _FRAMEWORK)
+def changed_arguments(kind: type, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments that differ from their defaults, so that a release which adds one changes no key."""
+    defaults = _defaults(kind)
+    return {
+        name: value
+        for name, value in arguments.items()
+        if not (name in defaults and type(value) is type(defaults[name]) and repr(value) == repr(defaults[name]))
+    }
 
 
-def _nested(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _nested(constant)
+@lru_cache(maxsize=1024)
+def _defaults(kind: type) -> dict[str, Any]:
+    defaults = {name: parameter.default for name, parameter in inspect.signature(kind).parameters.items()}
+    return {name: value for name, value in defaults.items() if isinstance(value, str | int | float | tuple | None)}
+
+
+@lru_cache(maxsize=4096)
+def _read_key(path: Path, stamp: tuple[int, ...]) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()  # type: ignore[arg-type]
 
 
 @cache
-def _references(code: CodeType) -> tuple[list[str], list[str]]:
-    """The names that a function's body mentions, and the modules that it imports."""
-    names = {name for part in _nested(code) for name in part.co_names}
-    imports = {op.argval for part in _nested(code) for op in dis.get_instructions(part) if op.opname == "IMPORT_NAME"}
-    return sorted(names), sorted(imports - {""})
+def _built_in_key(definition: Any) -> str:
+    return _Digest(with_dependencies=True, is_inside_built_in=True).of(definition)
 
 
-def _may_be_followed(module: str) -> bool:
-    """Like `_is_followed`, without importing a library just to learn that it is one."""
-    top = module.partition(".")[0]
-    if top in sys.modules or top in sys.stdlib_module_names:
-        return _is_followed(module)
-    found = importlib.util.find_spec(top)
-    return found is not None and not (found.origin or "").startswith(_LIBRARY_FOLDERS)
+def _is_generated(member: Any) -> bool:
+    return inspect.unwrap(member).__code__.co_qualname.startswith("__create_fn__")
+
+
+def _says_something(name: str, member: Any) -> bool:
+    """What `suggest` chooses shows in the arguments, and what Python adds to a class repeats its definition."""
+    if name.startswith("__"):
+        return isinstance(member, FunctionType) and "annotate" not in name and not _is_generated(member)
+    return name != "suggest" and not name.startswith("_abc_")
 
 
 class _Digest:
-    def __init__(self) -> None:
+    def __init__(self, with_dependencies: bool, is_inside_built_in: bool = False) -> None:
+        self.with_dependencies, self.is_inside_built_in = with_dependencies, is_inside_built_in
         self.hash = xxhash.xxh3_64()
-        self.entered: dict[int, Any] = {}
+        self.entered: dict[Any, tuple[int, Any]] = {}
+        self.names: list[str] = []
+        self.reads_names = False
+
+    def of(self, value: Any) -> str:
+        self.add(value)
+        if self.reads_names and self.with_dependencies:
+            self.add(self.names)
+        return self.hash.hexdigest()
 
     def add(self, value: Any) -> None:
         if isinstance(value, np.generic):
@@ -93,17 +116,26 @@ class _Digest:
         elif isinstance(value, Mapping):
             self.add(["mapping", sorted(value.items(), key=lambda item: str(item[0]))])
         elif isinstance(value, set | frozenset):
-            self.add(sorted(map(content_key, value)))
+            self.add(sorted(_Digest(self.with_dependencies).of(item) for item in value))
         elif isinstance(value, PurePath):
-            self.add(value.name)
+            self._add_path(Path(value))
         elif isinstance(value, np.ndarray | pd.Series | pd.Index | pd.DataFrame):
             self._add_data(value)
         elif isinstance(value, CodeType):
-            self.add([value.co_code, value.co_consts, value.co_names])
-        elif isinstance(value, type | FunctionType | ModuleType):
+            self.add("\n".join(outline(value).steps))
+        elif isinstance(value, ModuleType):
+            self._add_module(value.__name__)
+        elif isinstance(value, type | FunctionType):
             self._add_definition(value)
         else:
             self._add_object(value)
+
+    def _add_path(self, path: Path) -> None:
+        """A file is its name and bytes. Anything else is its place, within the working folder where it lies there."""
+        if key := file_key(path):
+            self.add([path.name, key])
+        else:
+            self.add(str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path))
 
     def _add_data(self, data: Any) -> None:
         if isinstance(data, pd.DataFrame):
@@ -117,39 +149,68 @@ class _Digest:
         if isinstance(data, pd.Series) and not isinstance(data.index, pd.RangeIndex):
             self.add(data.index.to_flat_index())
 
+    def _enter(self, identity: Any, value: Any = None) -> bool:
+        """Whether this is the first meeting. A later one is noted as a reference to the first."""
+        if identity in self.entered:
+            self.add(f"again {self.entered[identity][0]}")
+            return False
+        self.entered[identity] = len(self.entered), value
+        return True
+
+    def _follows(self, module: str) -> bool:
+        return is_users_code(module) or (self.with_dependencies and is_built_in(module))
+
+    def _add_module(self, module: str) -> None:
+        top = module.partition(".")[0]
+        self.add([top, library_version(top) if self.with_dependencies else None])
+
     def _add_definition(self, definition: Any) -> None:
-        self.add(definition.__name__)
-        if id(definition) in self.entered or isinstance(definition, ModuleType):
-            return
-        self.entered[id(definition)] = definition
-        if not _is_followed(definition.__module__):
-            self.add(definition.__module__.partition(".")[0] if definition.__module__ else None)
-        elif isinstance(definition, FunctionType):
-            self._add_function(definition)
-        else:
-            # What `suggest` chooses shows in the arguments, and generated members say nothing new.
-            members = {
-                name: member
-                for name, member in vars(definition).items()
-                if name in ("__init__", "__call__", "__post_init__")
-                or not (name.startswith(("__", "_abc_")) or name == "suggest")
-            }
-            self.add([definition.__bases__, members])
+        module = definition.__module__ or "builtins"
+        if not self._follows(module):
+            self.add(definition.__name__)
+            self._add_module(module)
+        elif is_built_in(module) and not self.is_inside_built_in and "<locals>" not in definition.__qualname__:
+            self.add([definition.__name__, _built_in_key(definition)])
+        elif self._enter(id(definition), definition):
+            self.names.append(definition.__name__)
+            if isinstance(definition, FunctionType):
+                self._add_function(definition)
+            else:
+                members = {name: member for name, member in vars(definition).items() if _says_something(name, member)}
+                self.add([definition.__bases__, members])
 
     def _add_function(self, function: FunctionType) -> None:
-        if function.__code__.co_filename == "<string>" and function.__name__ == "__init__":
-            return
-        names, imports = _references(function.__code__)
-        reached = {name: function.__globals__[name] for name in names if name in function.__globals__}
-        closure = [cell.cell_contents for cell in function.__closure__ or ()]
+        closure = []
+        for cell in function.__closure__ or ():
+            with suppress(ValueError):  # The variable has no value yet.
+                closure.append(cell.cell_contents)
+        if not self._follows(function.__globals__.get("__name__", "__main__")):
+            return self.add(closure)  # A library's decorator around the user's function.
+        code = outline(function.__code__)
+        self.reads_names |= code.reads_names
+        reached = [function.__globals__.get(name, ("unbound", name)) for name in code.globals]
         self.add([function.__code__, function.__defaults__, function.__kwdefaults__, reached, closure])
-        modules = [value for value in (*reached.values(), *closure) if isinstance(value, ModuleType)]
-        modules += [importlib.import_module(name) for name in imports if _may_be_followed(name)]
+        modules = [value for value in (*reached, *closure) if isinstance(value, ModuleType)]
+        modules += [module for name in sorted(code.imports) if (module := self._add_import(name))]
         for module in modules:
-            if _is_followed(module.__name__):
-                used = {name: vars(module)[name] for name in names if name in vars(module)}
+            if self._follows(module.__name__):
+                used = {name: vars(module)[name] for name in sorted(code.attributes) if name in vars(module)}
                 self.add(used)
                 modules += [value for value in used.values() if isinstance(value, ModuleType) and value not in modules]
+
+    def _add_import(self, module: str) -> ModuleType | None:
+        """Of the modules that a function imports, only the user's are loaded: the others are late for being slow."""
+        if is_users_code(module):
+            with suppress(ImportError):
+                return importlib.import_module(module)
+        elif not self._follows(module):
+            self._add_module(module)
+        elif self._enter(module) and (found := importlib.util.find_spec(module)):
+            code = found.loader.get_code(module)  # type: ignore[union-attr]
+            self.add(code)
+            for name in sorted(outline(code).imports):
+                self._add_import(name)
+        return None
 
     def _add_object(self, value: Any) -> None:
         if hasattr(value, "__content__"):
@@ -163,9 +224,8 @@ class _Digest:
         elif isinstance(value, MethodType):
             self.add([value.__func__, value.__self__])
         elif hasattr(value, "get_params"):
-            self.add([type(value), value.get_params(deep=False)])
-        elif id(value) not in self.entered:
-            self.entered[id(value)] = value
+            self.add([type(value), changed_arguments(type(value), value.get_params(deep=False))])
+        elif self._enter(id(value), value):
             try:
                 reduced: Any = copyreg.dispatch_table.get(type(value), methodcaller("__reduce_ex__", 4))(value)
             except (TypeError, pickle.PicklingError):
