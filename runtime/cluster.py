@@ -10,9 +10,7 @@ import sys
 import threading
 import time
 import uuid
-from collections.abc import Mapping
-from concurrent.futures import CancelledError
-from contextlib import suppress
+from concurrent.futures import wait
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from shutil import rmtree
@@ -20,110 +18,132 @@ from typing import Any
 
 import cloudpickle
 
+from medalist.runtime.calls import perform, read_reply, use_threads
 from medalist.runtime.errors import InputError
 from medalist.runtime.executor import Executor, Stored, WorkerLost, WorkItem
 from medalist.runtime.keys import is_users
-from medalist.runtime.worker import perform
+from medalist.runtime.placement import Host
+from medalist.runtime.resources import Resources
+from medalist.runtime.threads import in_thread
 
 CONNECT_SECONDS = 5
-PATIENCE_WITHOUT_WORKERS = 60
+POLL_SECONDS = 0.5
 CHUNK_BYTES = 2**26
 ATTEMPTS = 3
 """A task that has taken this many workers down with it is held to be the cause."""
 
 
 @dataclass(eq=False)
-class Host:
+class _DaskWorker(Host):
     address: str
-    threads: int
-    memory: float
-    is_alive: bool = True
     files: dict[str, Path] = field(default_factory=dict)
     lock: threading.Lock = field(default_factory=threading.Lock)
 
 
 class ClusterExecutor(Executor):
-    def __init__(self, cluster: Any) -> None:
-        """`cluster` is a scheduler's address or a `distributed.Client`."""
+    """Runs tasks on a Dask cluster. Each worker offers its threads, its memory limit and its `GPU` resource.
+
+    Args:
+        cluster: A scheduler's address, or a `distributed.Client`, which is left open.
+        patience: The seconds without a scheduler or without workers, after which tasks fail with `WorkerLost`.
+    """
+
+    def __init__(self, cluster: Any, patience: float = 60) -> None:
         super().__init__()
         self.owns_client = isinstance(cluster, str)
         self.client = _connect(cluster) if self.owns_client else cluster
         self.folder = f"medalist-{uuid.uuid4().hex}"
-        self.hosts: dict[str, Host] = {}
         self.bytes_sent = 0
+        self._workers: dict[str, _DaskWorker] = {}
+        self._address = cluster if self.owns_client else getattr(cluster.scheduler, "address", "its address")
+        self._patience, self._outage = patience, ""
         try:
             self.client.wait_for_workers(1, timeout=CONNECT_SECONDS)
-        except TimeoutError:
+            self._update_workers()
+        except Exception as error:
             self.close()
-            raise InputError(f"The Dask cluster {cluster} has no workers. Start one with `dask worker`.") from None
+            if isinstance(error, TimeoutError):
+                raise InputError(f"The Dask cluster {cluster} has no workers. Start one with `dask worker`.") from None
+            fix = "Check that its scheduler is running, and that its workers have medalist installed."
+            raise InputError(f"The Dask cluster at {self._address} cannot be used ({error!r}). {fix}") from None
         for name, module in list(sys.modules.items()):
             if getattr(module, "__file__", None) and module.__name__ == name and is_users(name):
                 cloudpickle.register_pickle_by_value(module)  # Workers do not have the user's files.
-        self._take_roll()
         threading.Thread(target=self._watch, daemon=True).start()
 
-    def memory_per_slot(self) -> float:
-        return min((host.memory / host.threads for host in self.hosts.values()), default=math.inf)
-
     def close(self) -> None:
+        """Abort every task, refuse new ones, and remove the inputs from the workers' disks."""
         if self._closed:
             return
         super().close()
-        with suppress(OSError, CancelledError):
-            self.client.run(_forget, self.folder, on_error="ignore")
+        # On threads, since calls to a dead scheduler fail in many ways, and only after long retries.
+        if self._workers:
+            wait([in_thread(lambda: self.client.run(_forget, self.folder, on_error="ignore"))], CONNECT_SECONDS)
         if self.owns_client:
-            self.client.close()
+            wait([in_thread(self.client.close)], CONNECT_SECONDS)
 
-    def _take_roll(self) -> None:
-        present = self.client.scheduler_info(n_workers=-1).get("workers", {})  # Absent once the scheduler is gone.
-        for address in self.hosts.keys() - present.keys():
-            self.hosts.pop(address).is_alive = False
-        for address in present.keys() - self.hosts.keys():
-            host = Host(address, present[address]["nthreads"], present[address]["memory_limit"] or math.inf)
-            self.hosts[address] = host
-            for _ in range(host.threads):
-                threading.Thread(target=self._serve, args=[host], daemon=True).start()
-        self.slots = sum(host.threads for host in self.hosts.values()) or 1
+    def _dispatch(self) -> None:
+        if self._outage and self._waiting:
+            self.abort_all(WorkerLost(self._outage))
+        super()._dispatch()
+
+    def _update_workers(self) -> None:
+        present = self.client.nthreads()  # Unlike `scheduler_info`, it always lists every worker.
+        joined = list(present.keys() - self._workers.keys())
+        offers = self.client.run(_capacity, workers=joined, on_error="return") if joined else {}
+        usable = {address: _DaskWorker(got, address) for address, got in offers.items() if isinstance(got, Resources)}
+        self._set_workers({address: self._workers[address] for address in self._workers if address in present} | usable)
+        if offers and not self._workers:
+            raise next(iter(offers.values()))
+
+    def _set_workers(self, workers: dict[str, _DaskWorker]) -> None:
+        with self._lock:
+            self._workers, self._hosts = workers, list(workers.values())
+            self._outage = "" if workers else self._outage
+            self._dispatch()
 
     def _watch(self) -> None:
-        last_seen = time.monotonic()
+        last_seen, update = time.monotonic(), in_thread(self._update_workers)
         while not self._closed:
-            time.sleep(0.5)
-            with suppress(OSError, RuntimeError, AttributeError, CancelledError):
-                self._take_roll()
-                last_seen = time.monotonic() if self.hosts and self.client.status == "running" else last_seen
-            if time.monotonic() - last_seen > PATIENCE_WITHOUT_WORKERS:
-                self.abort_all(WorkerLost("the cluster has no workers left"))
+            time.sleep(POLL_SECONDS)
+            if answered := update.done():
+                answered = update.exception() is None
+                update = in_thread(self._update_workers)
+            if answered and self._workers:
+                last_seen = time.monotonic()
+            elif self.client.status == "closed" or time.monotonic() - last_seen > self._patience:
+                trouble = "has no workers left" if answered else "has stopped answering"
+                with self._lock:
+                    self._outage = f"the Dask scheduler at {self._address} {trouble}"
+                    self._set_workers({})
+                    self.abort_all(WorkerLost(self._outage))
 
-    def _serve(self, host: Host) -> None:
-        while task := self._next_task():
-            if not host.is_alive:
-                self._tasks.put(task)
-                return
-            try:
-                self._settle(task.future, *self._run(host, task))
-            except Exception as error:  # Dask has many ways to say that a worker is gone.
+    def _run(self, task: WorkItem, host: _DaskWorker) -> tuple[bool, Any] | None:
+        try:
+            return read_reply(self._call(task, host))
+        except Exception as error:  # Dask has many ways to say that a worker is gone.
+            if self.client.status == "running":  # A lost scheduler is not the task's doing.
                 task.lost_workers += 1
-                if task.lost_workers >= ATTEMPTS:
-                    self.abort(task.future, WorkerLost(f"it lost {ATTEMPTS} workers ({error!r})"))
-                self._tasks.put(task)
-                time.sleep(1)  # Until the roll shows whether this host is the one at fault.
+            if task.lost_workers >= ATTEMPTS:
+                return False, WorkerLost(f"it lost {ATTEMPTS} workers ({error!r})")
+            time.sleep(2 * POLL_SECONDS)  # Until the list of workers shows whether this one is at fault.
+            return None
 
-    def _run(self, host: Host, task: WorkItem) -> tuple[bool, Any]:
+    def _call(self, task: WorkItem, host: _DaskWorker) -> bytes:
         inputs = {name: replace(stored, path=self._send(host, stored)) for name, stored in task.inputs.items()}
-        remote = self.client.submit(
-            _perform, task.payload, cloudpickle.dumps(inputs), workers=[host.address], pure=False
-        )
-        started = time.monotonic()
-        while host.is_alive and not self._closed:
-            with suppress(TimeoutError):
-                return remote.result(timeout=0.5)
-            if task.timeout and time.monotonic() - started > task.timeout:
-                self.abort(task.future, task.overdue())  # Dask cannot interrupt it, so its slot stays taken.
+        message = task.payload, cloudpickle.dumps(inputs), task.granted
+        remote = self.client.submit(_perform, *message, workers=[host.address], pure=False)
+        # One call without a timeout: `result` would start a slow transfer afresh after each.
+        started, reply = time.monotonic(), in_thread(remote.result)
+        while host in self._hosts and not self._closed:
+            if wait([reply], POLL_SECONDS).done:
+                return reply.result()
+            if task.timeout and not remote.done() and time.monotonic() - started > task.timeout:
+                self.abort(task.future, task.overdue())  # Dask cannot interrupt it, so its cores stay taken.
         remote.cancel()
         raise WorkerLost(f"the worker {host.address} is gone")
 
-    def _send(self, host: Host, stored: Stored) -> Path:
+    def _send(self, host: _DaskWorker, stored: Stored) -> Path:
         with host.lock:
             if stored.key not in host.files:
                 with stored.path.open("rb") as file:
@@ -148,6 +168,11 @@ def _connect(address: str) -> Any:
         raise InputError(f"No Dask scheduler answers at {address} ({error}). {fix}") from None
 
 
+def _capacity(dask_worker: Any) -> Resources:
+    state, memory = dask_worker.state, dask_worker.memory_manager.memory_limit
+    return Resources(state.nthreads, int(state.total_resources.get("GPU", 0)), memory or math.inf)
+
+
 def _receive(folder: str, name: str, offset: int, chunk: bytes, dask_worker: Any) -> str:
     path = Path(dask_worker.local_directory, folder, name)
     path.parent.mkdir(exist_ok=True)
@@ -160,6 +185,6 @@ def _forget(folder: str, dask_worker: Any) -> None:
     rmtree(Path(dask_worker.local_directory, folder), ignore_errors=True)
 
 
-def _perform(payload: bytes, pickled_inputs: bytes) -> tuple[bool, Any]:
-    inputs: Mapping[str, Stored] = cloudpickle.loads(pickled_inputs)
-    return perform(payload, inputs)
+def _perform(payload: bytes, inputs: bytes, resources: Resources) -> bytes:
+    use_threads(resources.cores)
+    return perform(payload, inputs, resources)

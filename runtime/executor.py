@@ -1,6 +1,7 @@
-"""The seam between deciding what runs and running it."""
+"""The queue of tasks between the code that decides what to run and the workers that run it."""
 
-import queue
+import itertools
+import math
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
@@ -12,13 +13,21 @@ from typing import Any, Self, TypeVar
 import cloudpickle
 
 from medalist.runtime.errors import TaskError
+from medalist.runtime.placement import Claim, Host, largest_grant, place
+from medalist.runtime.resources import ONE_CORE, Resources
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Stored:
-    """A large input on the coordinator's disk. Equal keys mean equal content, so a worker fetches it only once."""
+    """A large input of a task, as a file on the coordinator's disk.
+
+    Args:
+        key: Identifies the content, so that a worker fetches and loads it only once.
+        path: The file.
+        load: Reads such a file, and returns what the task receives.
+    """
 
     key: str
     path: Path
@@ -26,11 +35,21 @@ class Stored:
 
 
 class WorkerLost(TaskError):
-    """A task crashed its process or outran its timeout."""
+    """A task crashed its process, outran its timeout, or has no worker left to run on."""
 
 
 @dataclass(eq=False)
-class WorkItem:
+class WorkItem(Claim):
+    """A submitted task.
+
+    Args:
+        future: Receives its outcome.
+        payload: The pickled function and arguments.
+        inputs: Its large inputs, by name.
+        timeout: The seconds that it may run, or None.
+        lost_workers: How many workers have died while running it.
+    """
+
     future: Future
     payload: bytes
     inputs: Mapping[str, Stored]
@@ -38,52 +57,125 @@ class WorkItem:
     lost_workers: int = 0
 
     def overdue(self) -> WorkerLost:
+        """Return the error for outrunning the timeout."""
         return WorkerLost(f"it was still running after {self.timeout or 0:.0f} s")
 
 
 class Executor(ABC):
-    """A queue of tasks, which a subclass serves with one thread for each slot."""
+    """Runs tasks in priority order, never holding more cores, GPUs or memory than a host has.
 
-    slots: int
-    """How many tasks run at once."""
+    A subclass supplies the hosts and `_run`. Use it as a context manager, or call `close`.
 
-    def __init__(self) -> None:
-        self._tasks: queue.SimpleQueue[WorkItem | None] = queue.SimpleQueue()
-        self._open: set[Future] = set()
+    Args:
+        *hosts: The machines that tasks run on.
+    """
+
+    def __init__(self, *hosts: Host) -> None:
+        self._hosts = list(hosts)
+        self._open: dict[Future, WorkItem] = {}
+        self._waiting: set[WorkItem] = set()
+        self._arrivals = itertools.count()
         self._closed = False
-        self._lock = threading.RLock()
+        self._lock = threading.Condition(threading.RLock())
+
+    @property
+    def slots(self) -> int:
+        """The number of cores, and so of one-core tasks that run at once."""
+        return sum(host.capacity.cores for host in self._hosts) or 1
+
+    @property
+    def gpus(self) -> int:
+        """The number of GPUs."""
+        return sum(host.capacity.gpus for host in self._hosts)
+
+    @property
+    def backlog(self) -> int:
+        """The cores that the tasks which have not started will take."""
+        with self._lock:
+            return sum(self.grant(task.request).cores for task in self._waiting)
+
+    def grant(self, request: Resources) -> Resources:
+        """Return what a task would be given: its request, cut down to what one host has.
+
+        Args:
+            request: What the task declares.
+        """
+        return largest_grant(request, self._hosts)
+
+    def memory_per_slot(self) -> float:
+        """Return the bytes that each task has when all the cores run one."""
+        return min((host.capacity.memory / host.capacity.cores for host in self._hosts), default=math.inf)
 
     def submit(
-        self, function: Callable[..., T], inputs: Mapping[str, Stored], *arguments: Any, timeout: float | None = None
+        self,
+        function: Callable[..., T],
+        inputs: Mapping[str, Stored],
+        *arguments: Any,
+        timeout: float | None = None,
+        resources: Resources = ONE_CORE,
+        priority: float = 0.0,
     ) -> Future[T]:
-        """Call `function(loaded inputs, *arguments)` in a worker. The timeout counts from the task's start."""
-        task = WorkItem(Future(), cloudpickle.dumps((function, arguments)), inputs, timeout)
+        """Call `function(loaded inputs, *arguments)` in a worker, and return a future of its result.
+
+        Args:
+            function: What to call. It travels by cloudpickle, as do its arguments and its result.
+            inputs: Large inputs by name; the function receives a dict of their loaded values.
+            *arguments: The function's further arguments.
+            timeout: Seconds from the task's start, after which its future raises `WorkerLost`.
+            resources: What the task holds while it runs.
+            priority: Lower starts first, and equals start in order of arrival. A task that has begun to collect
+                several cores keeps its turn.
+        """
+        payload, arrival = cloudpickle.dumps((function, arguments)), next(self._arrivals)
+        task = WorkItem(Future(), payload, inputs, timeout, request=resources, priority=priority, arrival=arrival)
         with self._lock:
             if self._closed:
                 raise CancelledError
-            self._open.add(task.future)
-            self._tasks.put(task)
+            self._open[task.future] = task
+            self._waiting.add(task)
+            self._dispatch()
         return task.future
 
+    def wait_for_backlog(self, below: float, timeout: float | None = None) -> bool:
+        """Block until `backlog` is under a number or the timeout passes, and return whether it is under.
+
+        Args:
+            below: The number of cores.
+            timeout: The most seconds to wait; None for no limit.
+        """
+        with self._lock:
+            return self._lock.wait_for(lambda: self.backlog < below, timeout)
+
     def abort(self, future: Future, error: BaseException | None = None) -> None:
-        """Give up on a task, waiting or running. Its future raises `error`, or `CancelledError`."""
-        self._settle(future, False, error or CancelledError())
+        """Give up on a task, waiting or running. One that has finished is left as it is.
+
+        Args:
+            future: What `submit` returned.
+            error: What the future raises; by default `CancelledError`.
+        """
+        with self._lock:
+            if task := self._open.pop(future, None):
+                self._waiting.discard(task)
+                self._interrupt(task)
+                future.set_exception(error or CancelledError())
+                self._dispatch()
 
     def abort_all(self, error: BaseException | None = None) -> None:
+        """Give up on every task that has not finished.
+
+        Args:
+            error: What their futures raise; by default `CancelledError`.
+        """
         with self._lock:
+            self._waiting.clear()  # Or aborting one could start the next.
             for future in list(self._open):
                 self.abort(future, error)
 
     def close(self) -> None:
-        """Abort every task, now and later."""
+        """Abort every task, and refuse new ones with `CancelledError`."""
         with self._lock:
             self._closed = True
             self.abort_all()
-        self._tasks.put(None)
-
-    @abstractmethod
-    def memory_per_slot(self) -> float:
-        """The bytes that one task may count on."""
 
     def __enter__(self) -> Self:
         return self
@@ -91,16 +183,30 @@ class Executor(ABC):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _next_task(self) -> WorkItem | None:
-        """The next that is still wanted; None once closed."""
-        while (task := self._tasks.get()) is not None:
-            if not task.future.done():
-                return task
-        self._tasks.put(None)  # For the next slot.
-        return None
+    @abstractmethod
+    def _run(self, task: WorkItem, host: Any) -> tuple[bool, Any] | None:
+        """Run a task, on a thread of its own: (True, result), (False, exception), or None to queue it again."""
 
-    def _settle(self, future: Future, succeeded: bool, outcome: Any) -> None:
+    def _interrupt(self, task: WorkItem) -> None:  # noqa: B027
+        """Stop an aborted task if it is running and can be stopped. It holds its resources until `_run` returns."""
+
+    def _dispatch(self) -> None:
+        for task, host in place(self._waiting, self._hosts):
+            self._waiting.remove(task)
+            threading.Thread(target=self._serve, args=[task, host], daemon=True).start()
+        self._lock.notify_all()
+
+    def _serve(self, task: WorkItem, host: Host) -> None:
+        try:
+            reply = self._run(task, host)
+        except Exception as error:  # Such as no memory to start a worker. Whoever waits for the task must hear of it.
+            reply = False, WorkerLost(f"it could not be run ({type(error).__name__}: {error})")
         with self._lock:
-            if future in self._open:
-                self._open.remove(future)
-                (future.set_result if succeeded else future.set_exception)(outcome)
+            host.running.remove(task)
+            if task.future in self._open:
+                if reply is None:
+                    self._waiting.add(task)
+                else:
+                    del self._open[task.future]
+                    (task.future.set_result if reply[0] else task.future.set_exception)(reply[1])
+            self._dispatch()

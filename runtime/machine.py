@@ -1,22 +1,59 @@
 """What this process may use of the machine."""
 
+import os
 import resource
+import subprocess
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 
 import psutil
 
-_CONTAINER_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
-
 
 def memory_bytes() -> int:
-    """The least of the machine's memory, the container's and the process's own limit."""
-    stated = [path.read_text().strip() for path in _CONTAINER_LIMITS if path.is_file()]
-    limits = [psutil.virtual_memory().total, resource.getrlimit(resource.RLIMIT_AS)[0]]
-    return min(limit for limit in (*limits, *(int(text) for text in stated if text.isdigit())) if limit > 0)
+    """Return the least of the machine's memory, the process's own limit, and the limits of its cgroups."""
+    limits = [psutil.virtual_memory().total, resource.getrlimit(resource.RLIMIT_AS)[0], *cgroup_memory_limits()]
+    return min(limit for limit in limits if limit > 0)
+
+
+def cgroup_memory_limits(root: Path = Path("/")) -> Iterator[int]:
+    """Yield the memory limits in bytes of this process's cgroup and of each that encloses it, in version 1 or 2.
+
+    Args:
+        root: The folder that holds `proc/` and `sys/`.
+    """
+    membership = root / "proc/self/cgroup"
+    for line in membership.read_text().splitlines() if membership.is_file() else ():
+        _, controllers, group = line.split(":", 2)
+        if controllers and "memory" not in controllers.split(","):
+            continue
+        mount, name = ("memory", "memory.limit_in_bytes") if controllers else ("", "memory.max")
+        nested = Path(group.lstrip("/"))
+        for level in (nested, *nested.parents):
+            # A container mounts only its own part of the tree, and "max" stands for no limit.
+            with suppress(OSError, ValueError):
+                yield int((root / "sys/fs/cgroup" / mount / level / name).read_text())
 
 
 def usable_cores() -> int:
-    """The cores that affinity and the container's quota allow."""
+    """Return the number of cores that affinity and the container's quota allow."""
     import joblib
 
     return joblib.cpu_count()
+
+
+def usable_gpus() -> list[str]:
+    """Return the NVIDIA GPUs that this process may use, named as in `CUDA_VISIBLE_DEVICES`. No library is loaded."""
+    try:
+        query = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
+        present = subprocess.run(query, capture_output=True, text=True, check=True, timeout=30).stdout.split()
+    except (OSError, subprocess.SubprocessError):
+        return []
+    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is None:
+        return present
+
+    def exists(name: str) -> bool:
+        return int(name) < len(present) if name.isdigit() else name.startswith(("GPU-", "MIG-"))
+
+    return list(takewhile(exists, map(str.strip, visible.split(","))))  # CUDA too stops at the first invalid name.

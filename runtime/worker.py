@@ -1,4 +1,4 @@
-"""A local worker process: tasks in on standard input, results out on standard output."""
+"""A local worker process: tasks in on standard input, replies out on standard output."""
 
 import importlib
 import os
@@ -7,31 +7,9 @@ import sys
 import threading
 import time
 import warnings
-from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import Any
+from contextlib import suppress
 
-from medalist.runtime.errors import InputError, TaskError, places
-from medalist.runtime.executor import Stored
-from medalist.runtime.memo import remember
-
-
-def perform(payload: bytes, inputs: Mapping[str, Stored], search_path: Sequence[str] = ()) -> tuple[bool, Any]:
-    """Whether a task succeeded, and its result or exception."""
-    sys.path += [folder for folder in search_path if folder not in sys.path]
-    warnings.simplefilter("ignore")
-    try:
-        function, arguments = pickle.loads(payload)
-        return True, function({name: _fetch(stored) for name, stored in inputs.items()}, *arguments)
-    except InputError as error:
-        return False, InputError(str(error))
-    except (Exception, SystemExit) as error:
-        file, line = places(error)[-1]
-        return False, TaskError(f"{type(error).__name__}: {error} ({Path(file).name}, line {line})")
-
-
-def _fetch(stored: Stored) -> Any:
-    return remember(stored.key, lambda: stored.load(stored.path), lambda _: stored.path.stat().st_size)
+from medalist.runtime.calls import perform, use_threads
 
 
 def _exit_with_parent(parent: int) -> None:
@@ -40,21 +18,28 @@ def _exit_with_parent(parent: int) -> None:
     os._exit(1)
 
 
-def main() -> None:
-    results = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # A user's print must not land among the results.
+def _main() -> None:
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # A user's print must not land among the replies.
     sys.stdout = sys.stderr
     threading.Thread(target=_exit_with_parent, args=[os.getppid()], daemon=True).start()
     warnings.simplefilter("ignore")
     for module in sys.argv[1:]:
-        importlib.import_module(module)
+        with suppress(Exception):  # The task that needs the module reports why it cannot be imported.
+            importlib.import_module(module)
+    threads = 1
     try:
         while True:
-            pickle.dump(perform(*pickle.load(sys.stdin.buffer)), results, protocol=5)
-            results.flush()
+            payload, inputs, resources, search_path = pickle.load(sys.stdin.buffer)
+            sys.path += [folder for folder in search_path if folder not in sys.path]
+            warnings.simplefilter("ignore")  # Libraries add their own filters as they are imported.
+            if resources.cores != threads:
+                use_threads(threads := resources.cores)
+            pickle.dump(perform(payload, inputs, resources), replies, protocol=5)
+            replies.flush()
     except (EOFError, BrokenPipeError):
         os._exit(0)
 
 
 if __name__ == "__main__":
-    main()
+    _main()
