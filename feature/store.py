@@ -14,7 +14,7 @@ from medalist.competition.competition import Competition
 from medalist.feature.base import Feature, SupervisedFeature
 from medalist.feature.data import Block, Data, Labels
 from medalist.feature.engine.blocks import find_block, write_block
-from medalist.feature.engine.compute import FeatureError, compute_block
+from medalist.feature.engine.compute import FeatureError, fit_feature
 from medalist.runtime.errors import InputError, TaskError
 from medalist.runtime.executor import Executor, Stored
 from medalist.runtime.keys import content_key
@@ -44,11 +44,11 @@ class Supervision:
 
 
 def _compute(inputs: Mapping[str, Any], feature: Feature, split: int) -> Block:
-    upstream = {repr(source): inputs[repr(source)] for source in feature.upstream()}
+    upstream = {source: inputs[repr(source)] for source in feature.upstream()}
     if not isinstance(feature, SupervisedFeature):
-        return compute_block(feature, inputs["data"], upstream)
+        return fit_feature(feature, inputs["data"], upstream).block
     supervision = inputs["supervision"]
-    return compute_block(feature, inputs["data"], upstream, supervision.labels, supervision.pairs(split))
+    return fit_feature(feature, inputs["data"], upstream, supervision.labels, supervision.pairs(split)).block
 
 
 def compute_now(features: Iterable[Feature], competition: Competition, folds: Folds, split: int = 0) -> list[Block]:

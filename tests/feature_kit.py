@@ -7,7 +7,7 @@ from medalist.competition.competition import Competition
 from medalist.competition.metrics.builtin import usual_metric
 from medalist.competition.task import Task
 from medalist.feature.data import Data, Labels
-from medalist.feature.engine.compute import compute_block
+from medalist.feature.engine.compute import fit_feature
 from medalist.feature.engine.profile import DataProfile
 from medalist.splitter.folds import FoldKind
 
@@ -48,15 +48,20 @@ def toy(columns, labels=None, *, task=REGRESSION, tables=None, ids=None, text=()
     )
 
 
-def output(feature, competition):
-    """A plain feature's output, or a supervised one's for the test rows from all the training rows."""
+def fitted(feature, competition):
+    """The result of fitting on all rows, or for a supervised feature on the training rows for the test rows."""
     c = competition
-    upstream = {repr(source): output(source, c) for source in feature.upstream()}
+    upstream = {source: fitted(source, c).block for source in feature.upstream()}
     train = np.arange(c.n_train)
-    block = compute_block(
+    return fit_feature(
         feature, Data.of(c), upstream, Labels(c.labels, c.task, train, c.weights), [(train, c.test_rows)]
     )
-    return block.iloc[c.n_train :] if feature.uses_labels() else block
+
+
+def output(feature, competition):
+    """A plain feature's output, or a supervised one's for the test rows from all the training rows."""
+    block = fitted(feature, competition).block
+    return block.iloc[competition.n_train :] if feature.uses_labels() else block
 
 
 def suggested(kind, competition, **fold_kind):

@@ -1,87 +1,103 @@
-"""Running one feature on one split: cross-fitting, and checking what the author returned."""
+"""Running one feature on one split, with cross-fitting if it learns from labels."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+import traceback
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from medalist.feature.base import Feature, SupervisedFeature
-from medalist.feature.data import Block, Data, Labels
-from medalist.runtime.errors import InputError, places
+from medalist.feature.base import Feature, SupervisedFeature, defines_compute
+from medalist.feature.data import Block, Data, Labels, Reads
+from medalist.feature.engine.outputs import as_block
+from medalist.feature.engine.outputs import distinct as distinct
+from medalist.runtime.errors import InputError
 
 Pairs = Sequence[tuple[np.ndarray, np.ndarray]]
 
 
 class FeatureError(InputError):
-    """A feature raised, or returned something that is not one row per row."""
+    """A feature raised an exception, or returned something that is not one row per row."""
 
 
-def compute_block(
-    feature: Feature, data: Data, upstream: Mapping[str, Block], labels: Labels | None = None, pairs: Pairs = ()
-) -> Block:
-    """The output for all rows. A supervised feature runs once per (known, wanted) pair; other rows stay blank."""
-    data = replace(data, upstream=upstream, shared={})
-    try:
+@dataclass(frozen=True, eq=False)
+class Computed:
+    """The result of fitting a feature.
+
+    Args:
+        block: The output for all rows.
+        state: What `fit` returned, for a supervised feature on the last pair. None if it only has `compute`.
+        reads: What it read.
+    """
+
+    block: Block
+    state: Any
+    reads: Reads
+
+
+def fit_feature(
+    feature: Feature, data: Data, upstream: Mapping[Feature, Block], labels: Labels | None = None, pairs: Pairs = ()
+) -> Computed:
+    """Fit a feature and compute its output for all rows.
+
+    Args:
+        feature: The feature.
+        data: All rows.
+        upstream: The outputs of the features that it builds on.
+        labels: The labels of all training rows, for a supervised feature.
+        pairs: The (known, wanted) rows of each call of a supervised feature. Rows that are never wanted stay blank.
+    """
+    data = replace(data, upstream=upstream, shared={}, reads=Reads())
+    state, is_stateless = None, defines_compute(type(feature))
+    with blamed_on(feature):
         if not isinstance(feature, SupervisedFeature):
-            return _as_block(feature.compute(data), feature, data)
+            state, output = (None, feature.compute(data)) if is_stateless else feature.fit_transform(data)
+            return Computed(as_block(output, feature.name, data), state, data.reads)
         assert labels is not None
         pieces = []
         for known, wanted in pairs:
-            weights = None if labels.weights is None else labels.weights[known]
-            told = Labels(labels.values[known], labels.task, known, weights)
             asked = data.take(wanted)
-            pieces.append(_as_block(feature.compute(data.take(known), told, asked), feature, asked))
-        return _scatter(pieces, np.concatenate([wanted for _, wanted in pairs]), len(data))
+            if is_stateless:
+                output = feature.compute(data.take(known), labels.take(known), asked)
+            else:
+                state = feature.fit(data.take(known), labels.take(known))
+                output = feature.transform(state, asked)
+            pieces.append(as_block(output, feature.name, asked))
+        block = _scatter(pieces, np.concatenate([wanted for _, wanted in pairs]), len(data))
+        return Computed(block, state, data.reads)
+
+
+@contextmanager
+def blamed_on(feature: Feature) -> Iterator[None]:
+    """Turn any exception into a `FeatureError` that names the feature and its line, and shows the traceback."""
+    try:
+        yield
+    except FeatureError:
+        raise
     except Exception as error:
-        inside = [(file, line) for file, line in places(error) if file != __file__]
-        own = [f" at {file}, line {line}" for file, line in inside if file == inside[0][0]]
-        where = own[-1] if own else ""
-        cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+        frames = _feature_frames(error)
+        own = [frame for frame in frames if frame.filename == frames[0].filename]
+        where = f" at {own[-1].filename}, line {own[-1].lineno}" if own else ""
+        cause = str(error)
+        if not isinstance(error, InputError):
+            calls = "".join(traceback.format_list(frames)).rstrip()
+            cause = f"{type(error).__name__}: {error}" + (f"\nTraceback (most recent call last):\n{calls}" * bool(own))
         raise FeatureError(f"Feature {feature.name} failed{where}: {cause}") from error
 
 
-def _as_block(output: Any, feature: Feature, data: Data) -> Block:
-    if output is None:
-        raise InputError("compute returned nothing. Return one value for each row.")
-    block = sparse.csr_matrix(output, dtype=np.float32) if sparse.issparse(output) else _as_frame(output, feature)
-    if block.shape[0] != len(data):
-        raise InputError(f"it returned {block.shape[0]} rows for {len(data)}. Return one value for each row, in order.")
-    if not isinstance(block, pd.DataFrame):
-        return block
-    # A sorted or grouped result still carries the rows' index, which says where each value belongs.
-    if not isinstance(block.index, pd.RangeIndex) or block.index.step != 1:
-        places = block.index.get_indexer(data.positions) if block.index.is_unique else np.array([-1])
-        if (places >= 0).all():
-            block = block.take(places)
-    return block.reset_index(drop=True)
-
-
-def _as_frame(output: Any, feature: Feature) -> pd.DataFrame:
-    frame = output.to_frame(feature.name) if isinstance(output, pd.Series) else pd.DataFrame(output)
-    if isinstance(frame.columns, pd.RangeIndex):
-        names = [feature.name] if frame.shape[1] == 1 else [f"{feature.name} {i}" for i in frame.columns]
-    else:
-        names = [str(name) for name in frame.columns]
-    frame = frame.set_axis(distinct(names), axis=1)
-    for name in frame.select_dtypes(object, exclude="str"):
-        column = frame[name].convert_dtypes()
-        frame[name] = column.astype(float if pd.api.types.is_numeric_dtype(column) else "str")
-    return frame
-
-
-def distinct(names: Sequence[str]) -> list[str]:
-    """The names, with a number after any that came before."""
-    taken: dict[str, None] = {}
-    for name in names:
-        free, copy = name, 1
-        while free in taken:
-            copy += 1
-            free = f"{name} ({copy})"
-        taken[free] = None
-    return list(taken)
+def _feature_frames(error: Exception) -> list[traceback.FrameSummary]:
+    """The calls from the feature's own method inwards."""
+    engine, frames = Path(__file__).parent, []
+    for frame, line in traceback.walk_tb(error.__traceback__):
+        # Code that travelled to a worker has lost its file's name, which its module's globals still have.
+        file = frame.f_globals.get("__file__") or frame.f_code.co_filename
+        if frames or not (Path(file).parent == engine or frame.f_globals.get("__name__") == Feature.__module__):
+            frames.append(traceback.FrameSummary(file, line, frame.f_code.co_name))
+    return frames
 
 
 def _scatter(pieces: list[Block], positions: np.ndarray, n_rows: int) -> Block:

@@ -5,7 +5,7 @@ import pkgutil
 from pathlib import Path
 
 from medalist.competition.competition import Competition
-from medalist.feature.base import Feature, SupervisedFeature
+from medalist.feature.base import Feature, is_abstract
 from medalist.feature.engine.profile import DataProfile
 from medalist.splitter.folds import Folds
 
@@ -15,9 +15,8 @@ def feature_classes() -> dict[str, type[Feature]]:
     for module in pkgutil.walk_packages([str(Path(__file__).parents[1])], "medalist.feature."):
         if not module.name.rpartition(".")[2].startswith("_"):
             importlib.import_module(module.name)
-    abstract = (Feature.compute, SupervisedFeature.compute)
     classes = Feature.registered()
-    return {name: classes[name] for name in sorted(classes) if classes[name].compute not in abstract}
+    return {name: classes[name] for name in sorted(classes) if not is_abstract(classes[name])}
 
 
 def default_features(competition: Competition, folds: Folds) -> list[Feature]:
