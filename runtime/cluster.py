@@ -21,7 +21,7 @@ import cloudpickle
 from medalist.runtime.calls import perform, read_reply, use_threads
 from medalist.runtime.errors import InputError
 from medalist.runtime.executor import Executor, Stored, WorkerLost, WorkItem
-from medalist.runtime.keys import is_users
+from medalist.runtime.origins import is_users
 from medalist.runtime.placement import Host
 from medalist.runtime.resources import Resources
 from medalist.runtime.threads import in_thread

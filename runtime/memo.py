@@ -1,4 +1,4 @@
-"""A process's memory of large things that are slow to make again, bounded in bytes."""
+"""A cache, one for each process and bounded in bytes, of large values that are slow to make."""
 
 import os
 import threading
@@ -18,6 +18,13 @@ _lock = threading.Lock()
 
 
 def remember(key: Hashable, make: Callable[[], T], size: Callable[[T], int]) -> T:
+    """Return the cached value for a key, making it if needed. The least recently used values are dropped first.
+
+    Args:
+        key: Identifies the value.
+        make: Computes it.
+        size: Gives a value's size in bytes. One larger than the whole cache is returned but not kept.
+    """
     with _lock:
         entry: Any = _remembered.get(key)
     if entry is None:

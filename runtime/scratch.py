@@ -10,7 +10,13 @@ from medalist.runtime.files import atomic
 
 
 def stash(folder: Path, key: str, value: Any) -> Stored:
-    """Always written anew: a pickle that was found on disk is never trusted."""
+    """Write a value to disk as an input for tasks. It is always written anew: a pickle found there is not trusted.
+
+    Args:
+        folder: The run's scratch folder.
+        key: Identifies the content, and names the file.
+        value: Anything that can be pickled.
+    """
     path = folder / f"{key}.joblib"
     with atomic(path, durable=False) as temporary:
         joblib.dump(value, temporary)

@@ -9,7 +9,14 @@ T = TypeVar("T")
 
 
 def in_thread(function: Callable[..., T], *arguments: Any) -> Future[T]:
-    """Unlike a pool's threads, these may wait on each other in any number, and never delay the process's exit."""
+    """Call a function on a new thread, and return a future of its result.
+
+    Unlike a pool's threads, these may wait on each other in any number, and never delay the process's exit.
+
+    Args:
+        function: What to call.
+        *arguments: Its arguments.
+    """
     future: Future[T] = Future()
 
     def call() -> None:
@@ -23,6 +30,11 @@ def in_thread(function: Callable[..., T], *arguments: Any) -> Future[T]:
 
 
 def finished(value: T) -> Future[T]:
+    """Return a future that is already done.
+
+    Args:
+        value: Its result.
+    """
     future: Future[T] = Future()
     future.set_result(value)
     return future

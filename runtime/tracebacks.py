@@ -1,10 +1,12 @@
 """The traceback of a failure in the user's own code, wherever that code ran."""
 
+import sys
 import traceback
 from collections.abc import Iterator
-from contextlib import suppress
+from types import FrameType
 
 from medalist.runtime.errors import InputError, places
+from medalist.runtime.origins import is_users_code
 
 _Trace = tuple[list[tuple[str, int, str, None]], str]
 """Each call's file, line and function, then the exception as text. The reader looks up the source lines."""
@@ -34,20 +36,22 @@ def carry_traceback(error: BaseException, stand_in: BaseException) -> None:
 
 
 def _trace(error: BaseException) -> _Trace | None:
-    from medalist.runtime.keys import is_users
-
     for link in _chain(error):
         if carried := vars(link).get("_user_trace"):
             return carried
         if isinstance(link, InputError):  # Its message is written to be read alone.
             continue
         frames = [frame for frame, _ in traceback.walk_tb(link.__traceback__)]
-        modules = [frame.f_globals.get("__name__", "builtins") for frame in frames]
-        with suppress(ValueError):
-            first = [is_users(module) for module in modules].index(True)
+        if own := [depth for depth, frame in enumerate(frames) if _is_users(frame)]:
             calls = [(*place, frame.f_code.co_name, None) for place, frame in zip(places(link), frames, strict=True)]
-            return calls[first:], "".join(traceback.format_exception_only(link))
+            return calls[own[0] :], "".join(traceback.format_exception_only(link))
     return None
+
+
+def _is_users(frame: FrameType) -> bool:
+    module = frame.f_globals.get("__name__") or "builtins"
+    # The user's code reaches a worker without its module, and a library there may happen to have the same name.
+    return is_users_code(module) if module in sys.modules else not module.startswith("medalist.")
 
 
 def _chain(error: BaseException | None) -> Iterator[BaseException]:

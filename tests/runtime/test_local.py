@@ -1,16 +1,23 @@
+import importlib
 import os
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import CancelledError
 
 import numpy as np
+import psutil
 import pytest
+from support import PATIENCE, wait_until
 
-from medalist.runtime.errors import TaskError
-from medalist.runtime.executor import WorkerLost
+from medalist.runtime.errors import InputError, TaskError
+from medalist.runtime.executor import Stored, WorkerLost
 from medalist.runtime.local import LocalExecutor
+from medalist.runtime.machine import usable_cores
+from medalist.runtime.resources import Resources, granted
 from medalist.runtime.scratch import stash
+from medalist.runtime.tracebacks import user_traceback
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +40,7 @@ def test_a_task_gets_its_inputs_and_may_print(executor, tmp_path):
         (lambda _: time.sleep(3000), 0.5, WorkerLost, "still running"),
     ],
 )
-def test_pitfall_21_a_bad_task_leaves_its_neighbour_running(task, timeout, error, reason, executor, tmp_path):
+def test_a_bad_task_leaves_its_neighbour_running(task, timeout, error, reason, executor, tmp_path):
     def neighbour(_):
         while not (tmp_path / "go").exists():
             time.sleep(0.01)
@@ -52,7 +59,7 @@ def test_closing_cancels_running_and_waiting_tasks():
     assert [type(task.exception()) for task in tasks] == [CancelledError] * 2
 
 
-def test_pitfall_30_workers_are_not_forks_and_use_one_thread(monkeypatch):
+def test_workers_are_not_forks_and_use_one_thread(monkeypatch):
     def look(_):
         import lightgbm  # noqa: F401
         from threadpoolctl import threadpool_info
@@ -65,9 +72,102 @@ def test_pitfall_30_workers_are_not_forks_and_use_one_thread(monkeypatch):
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs CPU affinity")
-def test_pitfall_30_the_number_of_workers_follows_the_cores_allowed():
+def test_the_number_of_workers_follows_the_cores_allowed():
     code = (
         "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]);"
         "from medalist.runtime.local import LocalExecutor; print(LocalExecutor().slots)"
     )
     assert subprocess.check_output([sys.executable, "-c", code]).strip() == b"1"
+
+
+@pytest.mark.parametrize("where", ["argument", "input", "result"])
+def test_an_import_error_on_unpickling_fails_one_task_and_keeps_its_worker(where, tmp_path):
+    class Unloadable:
+        def __reduce__(self):
+            return importlib.import_module, ("a_module_that_is_not_installed",)
+
+    task = {
+        "argument": (print, {}, Unloadable()),
+        "input": (print, {"x": Stored("x", tmp_path, Unloadable())}),
+        "result": (lambda _: Unloadable(), {}),
+    }[where]
+    with LocalExecutor(1, preload=["a_module_that_is_not_installed"]) as executor:
+        before = executor.submit(lambda _: os.getpid(), {}).result(PATIENCE)
+        with pytest.raises(TaskError, match="No module named 'a_module_that_is_not_installed'"):
+            executor.submit(*task).result(PATIENCE)
+        assert executor.submit(lambda _: os.getpid(), {}).result(PATIENCE) == before
+
+
+def test_a_result_that_cannot_be_pickled_is_the_tasks_failure(executor):
+    with pytest.raises(TaskError, match="cannot pickle"):
+        executor.submit(lambda _: threading.Lock(), {}).result(PATIENCE)
+
+
+def test_a_large_result_arrives_whole(executor):
+    result = executor.submit(lambda _: np.random.default_rng(0).bytes(2**24), {}).result(PATIENCE)
+    assert result == np.random.default_rng(0).bytes(2**24)
+
+
+@pytest.mark.parametrize("is_wrapped", [False, True])
+def test_a_failure_in_the_users_code_brings_its_traceback_back(is_wrapped, executor):
+    def helper():
+        return {}["missing"]
+
+    def task(_):
+        try:
+            helper()
+        except KeyError:
+            if is_wrapped:
+                raise InputError("Feature Mine failed") from None
+            raise
+
+    shown = user_traceback(executor.submit(task, {}).exception(PATIENCE))
+    lines = [line.strip() for line in shown.splitlines()]
+    assert lines[0] == "Traceback (most recent call last):"
+    assert lines[1].startswith(f'File "{__file__}"') and lines[1].endswith("in task")
+    assert lines[-2:] == ['return {}["missing"]', "KeyError: 'missing'"]
+
+
+def test_a_failure_elsewhere_or_a_refusal_shows_no_traceback(executor):
+    assert user_traceback(executor.submit(np.linalg.inv, {}).exception(PATIENCE)) == ""
+    assert user_traceback(executor.submit(lambda _: Resources(0), {}).exception(PATIENCE)) == ""
+
+
+@pytest.mark.skipif(usable_cores() < 2, reason="OpenBLAS starts no more threads than there are cores")
+def test_a_tasks_threads_follow_its_cores():
+    def look(_):
+        import scipy.linalg  # noqa: F401
+        import sklearn.ensemble  # noqa: F401
+        from threadpoolctl import threadpool_info
+
+        return granted().cores, {(pool["user_api"], pool["num_threads"]) for pool in threadpool_info()}
+
+    with LocalExecutor(2) as executor:
+        for asked, cores in [(2, 2), (1, 1), (16, 2)]:
+            seen = executor.submit(look, {}, resources=Resources(asked)).result(PATIENCE)
+            assert seen == (cores, {("blas", cores), ("openmp", cores)})
+
+
+def test_each_task_sees_only_its_own_gpus(tmp_path):
+    def look(_, company):
+        (tmp_path / str(os.getpid())).touch()
+        while len(list(tmp_path.iterdir())) < company:
+            time.sleep(0.01)
+        return granted().gpus, os.environ["CUDA_VISIBLE_DEVICES"]
+
+    with LocalExecutor(3, gpus=["4", "7"]) as executor:
+        assert executor.gpus == 2
+        tasks = [executor.submit(look, {}, 3, resources=Resources(gpus=n)) for n in (1, 0, 1)]
+        assert [task.result(PATIENCE) for task in tasks] == [(1, "4"), (0, ""), (1, "7")]
+        assert executor.submit(look, {}, 0, resources=Resources(gpus=8)).result(PATIENCE) == (2, "4,7")
+
+
+def test_an_aborted_tasks_worker_is_replaced_before_the_next_task_comes(tmp_path, monkeypatch):
+    (tmp_path / "announce.py").write_text(f"import os; open(f'{tmp_path}/{{os.getpid()}}.pid', 'w').close()")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    with LocalExecutor(1, preload=["announce"]) as executor:
+        task = executor.submit(lambda _: (tmp_path / "started").touch() or time.sleep(3000), {})
+        wait_until((tmp_path / "started").exists)
+        executor.abort(task)
+        wait_until(lambda: len(list(tmp_path.glob("*.pid"))) == 2)
+    wait_until(lambda: not any(psutil.pid_exists(int(path.stem)) for path in tmp_path.glob("*.pid")))
