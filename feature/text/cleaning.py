@@ -3,12 +3,12 @@
 import html
 import re
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+import Stemmer
 
 from medalist.feature.base import Column
 from medalist.feature.data import Data
@@ -36,23 +36,31 @@ _AFTER_NUMBER = {"in": "inch", '"': "inch", "”": "inch", "'": "ft", "’": "ft
 
 
 class CleanText(CleanedText):
-    """A column as words with one space between them. The steps run in the order of the arguments."""
+    """A column as words with one space between them. The steps run in the order of the arguments.
+
+    Args:
+        column: A column of text.
+        html: Remove tags, scripts and styles, and decode entities.
+        lower: Put it in lower case.
+        units: Spell numbers and the units after them in one way: `5 in.`, `5"` and `five inches` become `5 inch`.
+        punctuation: Keep each mark as a word.
+        synonyms: Words or phrases, such as known misspellings, and what replaces each.
+        stop_words: Words to drop. True is a short English and Chinese list.
+        stem: The language of the Snowball stemmer, or None for no stemming.
+
+    Example:
+        Tfidf(CleanText("title", synonyms={"fridge": "refrigerator"}, stop_words=True))
+    """
 
     html: bool = True
-    """Remove tags, scripts and styles, and decode entities."""
     lower: bool = True
     units: bool = True
-    """Spell numbers and the units after them in one way: `5 in.`, `5"` and `five inches` become `5 inch`."""
     punctuation: bool = False
-    """Keep each mark as a word."""
     synonyms: Mapping[str, str] | None = None
-    """Words or phrases, such as known misspellings, and what replaces each."""
     stop_words: bool | Sequence[str] = False
-    """Words to drop. True is a short English and Chinese list."""
     stem: str | None = "english"
-    """The language of nltk's Snowball stemmer."""
 
-    def compute(self, data: Data) -> pd.Series:
+    def transform(self, state: None, data: Data) -> pd.Series:
         texts, rows = read_texts(data, self.column)
         words = self._words(texts)
         if self.synonyms:
@@ -65,7 +73,7 @@ class CleanText(CleanedText):
             words = words.rewrite(lambda word: "" if word.lower() in dropped else word)
         if self.stem:
             stem = _stemmer(self.stem)
-            words = words.rewrite(lambda word: stem(word) if len(word) > 3 and word.isalpha() else word)
+            words = words.rewrite(lambda word: stem(word.lower()) if len(word) > 3 and word.isalpha() else word)
         return as_column(words.joined(), rows)
 
     def _words(self, texts: pa.Array) -> Tokens:
@@ -83,12 +91,18 @@ class CleanText(CleanedText):
 
 
 class JoinText(CleanedText):
-    """The words of `column`, then the first `max_words` of `then`: a title and the start of its description."""
+    """The words of `column`, then the first `max_words` of `then`: a title and the start of its description.
+
+    Args:
+        column: The first text.
+        then: The text whose start is appended.
+        max_words: How many words of `then` to take.
+    """
 
     then: Column
     max_words: int = 50
 
-    def compute(self, data: Data) -> pd.Series:
+    def transform(self, state: None, data: Data) -> pd.Series:
         tokens, first, second = read_tokens(data, self.column, self.then)
         starts = tokens.keep(tokens.places < self.max_words).joined()
         return (as_column(tokens.joined(), first) + " " + as_column(starts, second)).str.strip()
@@ -112,10 +126,7 @@ def _replace_phrases(texts: list[str], table: dict[str, str]) -> list[str]:
     return [pattern.sub(lambda found: table.get(found[0], ""), text) for text in texts]
 
 
-@cache
 def _stemmer(language: str) -> Callable[[str], str]:
-    from nltk.stem.snowball import SnowballStemmer
-
-    if language not in SnowballStemmer.languages:
-        raise unknown("stemmer language", language, SnowballStemmer.languages)
-    return cache(SnowballStemmer(language).stem)
+    if language not in Stemmer.algorithms():
+        raise unknown("stemmer language", language, Stemmer.algorithms())
+    return Stemmer.Stemmer(language, 0).stemWord

@@ -19,11 +19,15 @@ _MARKS = {
 
 
 class TextCounts(Feature):
-    """Characters, words, word length, repetition, and the share of capitals, digits and kinds of punctuation."""
+    """Characters, words, word length, repetition, and the share of capitals, digits and kinds of punctuation.
+
+    Args:
+        column: A column of text.
+    """
 
     column: Column
 
-    def compute(self, data: Data) -> pd.DataFrame:
+    def transform(self, state: None, data: Data) -> pd.DataFrame:
         distinct, rows = read_texts(data, self.column)
         words, characters = Tokens.split(distinct), pc.utf8_length(distinct).to_numpy()
         columns = {

@@ -1,50 +1,74 @@
 """A text against the labelled texts of the same query."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from medalist.feature.base import Column, Feature, SupervisedFeature
 from medalist.feature.data import Data, Labels
 from medalist.feature.engine.profile import DataProfile
-from medalist.feature.engine.scaling import standardise
+from medalist.feature.engine.scaling import Standardiser
 from medalist.feature.text.crosses import query_terms
 from medalist.feature.text.distance import CharacterOverlap, EditDistance
 from medalist.feature.text.overlap import WordOverlap, WordPositions
+from medalist.feature.text.peers import Peers, References
 from medalist.feature.text.query import QueryConsensus
 from medalist.feature.text.roles import searches
-from medalist.feature.text.tokens import named, read_texts, source
-from medalist.feature.text.vectors import row_sums
+from medalist.feature.text.tokens import named, source
 
 _MOST_LEVELS = 10
 
 
+class _Labelled(NamedTuple):
+    references: References
+    levels: np.ndarray
+    level_names: tuple[str, ...]
+    values: np.ndarray | None
+
+
+class _Baseline(NamedTuple):
+    references: References
+    scaler: Standardiser
+    slopes: np.ndarray
+    intercept: float
+    errors: np.ndarray
+
+
 class LabelSimilarity(SupervisedFeature):
-    """The mean and greatest cosine to the query's known rows of each label, and their labels weighted by cosine."""
+    """The mean and greatest cosine to the query's known rows of each label, and their labels weighted by cosine.
+
+    All are blank for a query that no known row has.
+
+    Args:
+        query: The query: a column, or a feature such as `CleanText`.
+        terms: The `QueryTerms` block by which texts are compared.
+        max_known: The most known rows of one query to compare with, which keeps the time linear.
+    """
 
     query: Column
     terms: Feature
-    """A `QueryTerms` block."""
     max_known: int = 200
-    """The most known rows of one query to compare with, which keeps the time linear."""
 
-    def compute(self, known: Data, labels: Labels, wanted: Data) -> pd.DataFrame:  # type: ignore[override]
-        peers = _Peers(known, wanted, self.query, self.max_known)
-        cosines = peers.cosines(self.terms)
-        levels, level_names = _levels(labels)
-        width = len(level_names)
+    def fit(self, known: Data, labels: Labels) -> _Labelled:  # type: ignore[override]
+        values = None if labels.task.kind == "multiclass" else labels.values[:, 0]
+        return _Labelled(References.of(known, self.query, [self.terms], self.max_known), *_levels(labels), values)
+
+    def transform(self, state: _Labelled, wanted: Data) -> pd.DataFrame:
+        references, levels, level_names, values = state
+        peers = Peers(references, wanted, self.query, [self.terms])
+        (cosines,), width = peers.cosines, len(level_names)
         counts = np.column_stack([peers.total(levels == level) for level in range(width)])
-        cells = np.repeat(np.arange(len(wanted)) * width, np.diff(cosines.indptr)) + levels[peers.kept][cosines.indices]
+        cells = np.repeat(np.arange(len(wanted)) * width, np.diff(cosines.indptr))
+        cells += levels[references.kept][cosines.indices]
         totals, greatest = np.bincount(cells, cosines.data, counts.size), np.zeros(counts.size, np.float32)
         np.maximum.at(greatest, cells, cosines.data)
         columns = {}
         for level, name in enumerate(level_names):
             columns[f"mean cosine to {name}"] = totals[level::width] / np.maximum(counts[:, level], 1)
             columns[f"greatest cosine to {name}"] = greatest[level::width]
-        if labels.task.kind != "multiclass":
-            values = labels.values[:, 0]
+        if values is not None:
             columns["query label"] = usual = (peers.total(values) + values.mean()) / (peers.counts + 1)
             for power in (1, 3):
                 near = peers.weighted(cosines.power(power), values, usual, 0.3**power)
@@ -63,29 +87,42 @@ class QueryResiduals(SupervisedFeature):
     """A ridge fit on the `baseline` numbers, corrected by its errors on the query's known rows, like ones first.
 
     Unlike a query's mean label, this tells a hard query from one whose known rows happened to match badly.
+
+    Args:
+        query: The query: a column, or a feature such as `CleanText`.
+        terms: The `QueryTerms` blocks by which texts are compared.
+        baseline: Features that measure how well a text matches its query, such as `WordOverlap`.
+        max_known: The most known rows of one query to compare with, which keeps the time linear.
     """
 
     query: Column
     terms: Sequence[Feature]
-    """`QueryTerms` blocks."""
     baseline: Sequence[Feature]
     max_known: int = 200
 
-    def compute(self, known: Data, labels: Labels, wanted: Data) -> pd.DataFrame:  # type: ignore[override]
-        numbers = known.once("baseline", lambda data: standardise(data.frame(self.baseline).to_numpy(float))[0])
-        inputs, values = numbers[known.positions], labels.matrix[:, 0]
+    def fit(self, known: Data, labels: Labels) -> _Baseline:  # type: ignore[override]
+        scaler = known.once("scaler", lambda data: Standardiser.fit(data.frame(self.baseline).to_numpy(float)))
+        inputs, values = self._scaled(scaler, known), labels.matrix[:, 0]
         centre = inputs.mean(axis=0)
         inputs -= centre
         slopes = np.linalg.solve(inputs.T @ inputs + 100 * np.eye(len(centre)), inputs.T @ (values - values.mean()))
+        references = References.of(known, self.query, self.terms, self.max_known)
         errors = values - values.mean() - inputs @ slopes
-        fitted = (numbers[wanted.positions] - centre) @ slopes + values.mean()
-        peers = _Peers(known, wanted, self.query, self.max_known)
-        corrections = {"query": (usual := peers.total(errors) / (peers.counts + 3))}
-        for terms in self.terms:
-            corrections[terms.name] = peers.weighted(peers.cosines(terms).power(2), errors, usual, 0.1)
+        return _Baseline(references, scaler, slopes, values.mean() - centre @ slopes, errors)
+
+    def transform(self, state: _Baseline, wanted: Data) -> pd.DataFrame:
+        fitted = self._scaled(state.scaler, wanted) @ state.slopes + state.intercept
+        peers = Peers(state.references, wanted, self.query, self.terms)
+        corrections = {"query": (usual := peers.total(state.errors) / (peers.counts + 3))}
+        for terms, cosines in zip(self.terms, peers.cosines, strict=True):
+            corrections[terms.name] = peers.weighted(cosines.power(2), state.errors, usual, 0.1)
         columns = {f"{name} residual": correction for name, correction in corrections.items()}
         columns |= {f"{name} corrected": fitted + correction for name, correction in corrections.items()}
         return named(source(self.query), columns)
+
+    def _scaled(self, scaler: Standardiser, data: Data) -> np.ndarray:
+        whole = data.once("baseline", lambda rows: scaler.transform(rows.frame(self.baseline).to_numpy(float)))
+        return whole[data.positions]
 
     @classmethod
     def suggest(cls, profile: DataProfile) -> list[Feature]:
@@ -111,26 +148,3 @@ def _levels(labels: Labels) -> tuple[np.ndarray, tuple[str, ...]]:
 
 def _about(query: Column, features: Sequence[Feature]) -> list[Feature]:
     return [feature for feature in features if feature.arguments()["query"] is query]
-
-
-class _Peers:
-    """For each wanted row, the latest known rows of its query."""
-
-    def __init__(self, known: Data, wanted: Data, query: Column, most: int) -> None:
-        queries = known.once("queries", lambda data: read_texts(data, query)[1])
-        theirs = queries[known.positions]
-        self.known, self.wanted, self.n_queries = known, wanted, queries.max() + 1
-        self.kept = np.flatnonzero(pd.Series(theirs).groupby(theirs).cumcount(ascending=False) < most)
-        self.theirs, self.ours = theirs[self.kept], queries[wanted.positions]
-        self.counts = self.total(np.ones(len(known)))
-
-    def total(self, values: np.ndarray) -> np.ndarray:
-        """The sum over each wanted row's peers of a value for each known row."""
-        return np.bincount(self.theirs, values[self.kept], self.n_queries)[self.ours]
-
-    def cosines(self, terms: Feature) -> sparse.csr_matrix:
-        """Wanted rows x kept rows."""
-        return self.wanted[terms] @ self.known.take(self.known.positions[self.kept])[terms].T
-
-    def weighted(self, weights: sparse.csr_matrix, values: np.ndarray, prior: np.ndarray, pull: float) -> np.ndarray:
-        return (weights @ values[self.kept] + pull * prior) / (row_sums(weights) + pull)

@@ -26,6 +26,15 @@ class LinearOutput(SupervisedFeature):
     """Out-of-fold ridge regression on sparse blocks, for each target or each of several classes.
 
     Beside each score is its `evidence`, the sum of the terms' sizes, which tells mixed from neutral.
+
+    Args:
+        blocks: One or more features with sparse output, such as `Tfidf`.
+        alpha: The ridge penalty.
+        emphasis: Each column is scaled by the size of its naive Bayes log ratio to this power. Zero is plain ridge.
+        steps: Iterations of conjugate gradients. A few come close, and stopping early only regularises.
+
+    Example:
+        LinearOutput([Tfidf("review"), Tfidf("review", unit="char", ngrams=(2, 5))])
     """
 
     forms = ("trees", "scaled")
@@ -33,24 +42,27 @@ class LinearOutput(SupervisedFeature):
     blocks: Feature | Sequence[Feature]
     alpha: float = 1.0
     emphasis: float = 0.5
-    """Each column is scaled by the size of its naive Bayes log ratio to this power. Zero is plain ridge."""
     steps: int = 10
-    """Of conjugate gradients. A few come close, and stopping early only regularises."""
 
     @property
     def name(self) -> str:
         return f"LinearOutput {block_names(self.blocks)}"
 
-    def compute(self, known: Data, labels: Labels, wanted: Data) -> pd.DataFrame:  # type: ignore[override]
-        whole = known.once("matrix", lambda data: side_by_side(data, self.blocks))
-        matrix, asked, weights = whole[known.positions], whole[wanted.positions], _weights(labels)
+    def fit(self, known: Data, labels: Labels) -> dict[str, tuple[np.ndarray, float]]:  # type: ignore[override]
+        matrix, weights = _rows(known, self.blocks), _weights(labels)
         scales = np.ones((labels.task.width, 1), np.float32)
         if self.emphasis:
             scales = _log_ratio_sizes(matrix, _members(labels), weights).T ** self.emphasis
-        columns: dict[str, np.ndarray] = {}
+        models = {}
         for name, target, scale in zip(labels.task.prediction_names, labels.matrix.T, scales, strict=True):
             mean = np.average(target, weights=weights)
-            coefficients = self._ridge(matrix, scale, target - mean, weights)
+            models[name] = self._ridge(matrix, scale, target - mean, weights), mean
+        return models
+
+    def transform(self, state: dict[str, tuple[np.ndarray, float]], wanted: Data) -> pd.DataFrame:
+        asked = _rows(wanted, self.blocks)
+        columns: dict[str, np.ndarray] = {}
+        for name, (coefficients, mean) in state.items():
             columns |= {name: asked @ coefficients + mean, f"{name} evidence": asked @ np.abs(coefficients)}
         return named(self.name, columns)
 
@@ -58,19 +70,17 @@ class LinearOutput(SupervisedFeature):
         self, matrix: sparse.csr_matrix, scale: np.ndarray, target: np.ndarray, weights: np.ndarray
     ) -> np.ndarray:
         """Coefficients by conjugate gradients on the normal equations of the scaled columns."""
+        from scipy.sparse.linalg import LinearOperator, cg
+
+        transposed = matrix.T
+
+        def multiply(vector: np.ndarray) -> np.ndarray:
+            return scale * (transposed @ (weights * (matrix @ (scale * vector)))) + self.alpha * vector
+
         unit = np.abs(target).max() or 1.0  # Single precision would overflow on the squares of a huge target.
-        solution = np.zeros(matrix.shape[1], np.float32)
-        residual = scale * (matrix.T @ (weights * target / unit).astype(np.float32))
-        direction, size = residual.copy(), residual @ residual
-        for _ in range(self.steps):
-            if size < 1e-12:
-                break
-            product = scale * (matrix.T @ (weights * (matrix @ (scale * direction)))) + self.alpha * direction
-            step = size / (direction @ product)
-            solution += step * direction
-            residual -= step * product
-            size, before = residual @ residual, size
-            direction = residual + size / before * direction
+        normal = LinearOperator((matrix.shape[1],) * 2, multiply, dtype=np.float32)
+        right = scale * (transposed @ (weights * target / unit).astype(np.float32))
+        solution, _ = cg(normal, right, rtol=0, atol=1e-6, maxiter=self.steps)
         return scale * solution * float(unit)
 
     @classmethod
@@ -92,6 +102,10 @@ class NaiveBayesOutput(SupervisedFeature):
     """Out-of-fold log odds of multinomial naive Bayes on sparse blocks, and of a row's most telling terms.
 
     A target that is a number counts as two classes, above and below its mean.
+
+    Args:
+        blocks: One or more features with sparse output and no negative values, such as `Tfidf`.
+        smoothing: What is added to each term's total in each class.
     """
 
     forms = ("trees", "scaled")
@@ -103,24 +117,23 @@ class NaiveBayesOutput(SupervisedFeature):
     def name(self) -> str:
         return f"NaiveBayesOutput {block_names(self.blocks)}"
 
-    def compute(self, known: Data, labels: Labels, wanted: Data) -> pd.DataFrame:  # type: ignore[override]
-        whole = known.once("matrix", self._read)
-        inside, outside = _totals(whole[known.positions], _members(labels), _weights(labels))
+    def fit(self, known: Data, labels: Labels) -> dict[str, np.ndarray]:  # type: ignore[override]
+        matrix = _rows(known, self.blocks)
+        if matrix.data.min(initial=0) < 0 or self.smoothing <= 0:
+            raise InputError("naive Bayes needs smoothing above zero and no negative values. Or use LinearOutput.")
+        inside, outside = _totals(matrix, _members(labels), _weights(labels))
         odds = self._log_shares(inside)
         odds -= odds.mean(axis=1, keepdims=True) if labels.task.kind == "multiclass" else self._log_shares(outside)
         odds[inside + outside == 0] = 0
-        asked, columns = whole[wanted.positions], {}
-        for name, terms in zip(labels.task.prediction_names, odds.T, strict=True):
+        return dict(zip(labels.task.prediction_names, odds.T, strict=True))
+
+    def transform(self, state: dict[str, np.ndarray], wanted: Data) -> pd.DataFrame:
+        asked, columns = _rows(wanted, self.blocks), {}
+        for name, terms in state.items():
             each = terms[asked.indices]
             columns[name] = row_sums(with_values(asked, asked.data * each))
             columns[f"{name} most against"], columns[f"{name} most for"] = row_extremes(with_values(asked, each))
         return named(self.name, columns)
-
-    def _read(self, data: Data) -> sparse.csr_matrix:
-        matrix = side_by_side(data, self.blocks)
-        if matrix.data.min(initial=0) < 0 or self.smoothing <= 0:
-            raise InputError("naive Bayes needs smoothing above zero and no negative values. Or use LinearOutput.")
-        return matrix
 
     def _log_shares(self, totals: np.ndarray) -> np.ndarray:
         smoothed = totals + self.smoothing
@@ -131,6 +144,10 @@ class NaiveBayesOutput(SupervisedFeature):
         if profile.task.width > _MOST_OUTPUTS:
             return []
         return [cls(block) for text in prose(profile) for block in prose_blocks(text)]
+
+
+def _rows(data: Data, blocks: Feature | Sequence[Feature]) -> sparse.csr_matrix:
+    return data.once("matrix", lambda whole: side_by_side(whole, blocks))[data.positions]
 
 
 def _weights(labels: Labels) -> np.ndarray:

@@ -10,19 +10,47 @@ from medalist.feature.engine.profile import DataProfile
 from medalist.feature.text.crosses import QueryTerms
 from medalist.feature.text.overlap import locate
 from medalist.feature.text.roles import searches
-from medalist.feature.text.tokens import named_pair, read_tokens
+from medalist.feature.text.state import OnePass, TextState
+from medalist.feature.text.tokens import TextColumns, as_column, hash_texts, named_pair, read_texts, read_tokens
 from medalist.feature.text.vectors import ratio, row_sums
 
 
-class QueryConsensus(Feature):
-    """How well the query's other rows match it, and how like them this text is. Most results of a search are right."""
+class QueryConsensus(OnePass, Feature):
+    """How well the query's other rows match it, and how like them this text is. Most results of a search are right.
+
+    The state holds the fitted texts. New rows are compared with those and with each other, so an unseen query gets
+    the values that it would have had in the run.
+
+    Args:
+        query: The shorter text: a column, or a feature such as `CleanText`.
+        text: The text that it is compared with.
+        terms: The `QueryTerms` block by which texts are compared.
+    """
 
     query: Column
     text: Column
-    terms: Feature
-    """A `QueryTerms` block."""
+    terms: QueryTerms
 
-    def compute(self, data: Data) -> pd.DataFrame:
+    def upstream(self) -> list[Feature]:
+        return list(dict.fromkeys([*super().upstream(), *self.terms.upstream()]))
+
+    def _apply(self, state: TextState, data: Data) -> pd.DataFrame:
+        columns = [self.query, self.text, self.terms.query, self.terms.text]
+        hashes = {column: hash_texts(data, column) for column in dict.fromkeys(columns)}
+        keys = pd.util.hash_pandas_object(pd.DataFrame(dict(enumerate(hashes.values()))), index=False).to_numpy()
+        texts = state.learn("texts", lambda: [read_texts(data, column) for column in hashes])
+        fitted_keys, output = state.learn("output", lambda: (keys, self._measure(data, data[self.terms])))
+        if (new := np.flatnonzero(~np.isin(keys, fitted_keys))).size:
+            pooled = {
+                column: pd.concat([as_column(*fitted), as_column(*read_texts(data, column)).take(new)])
+                for column, fitted in zip(hashes, texts, strict=True)
+            }
+            measured = self._measure(pooled, self.terms._apply(TextState(), pooled))
+            fitted_keys, output = np.append(fitted_keys, keys[new]), pd.concat([output, measured.iloc[len(output) :]])
+        distinct, first = np.unique(fitted_keys, return_index=True)
+        return output.take(first[np.searchsorted(distinct, keys)]).reset_index(drop=True)
+
+    def _measure(self, data: TextColumns, terms: sparse.csr_matrix) -> pd.DataFrame:
         tokens, queries, texts = read_tokens(data, self.query, self.text)
         asked = tokens.take(queries)
         present = locate(tokens, asked, texts)[2] > 0
@@ -31,8 +59,7 @@ class QueryConsensus(Feature):
         # A word that the query's other results have matters; one that none has is noise or a synonym.
         here = pd.Series(present).groupby(queries[asked.owners] << 32 | asked.ids).transform("mean").to_numpy()
         anywhere = pd.Series(present).groupby(asked.ids).transform("mean").to_numpy()
-        terms = data[self.terms]
-        likeness = _mean_cosine(terms, queries, np.ones(len(data)))
+        likeness = _mean_cosine(terms, queries, np.ones(len(queries)))
         to_matching = _mean_cosine(terms, queries, share**3 + 0.01)
         columns = {
             "query rows": by_query.transform("size"),
@@ -66,4 +93,5 @@ class QueryConsensus(Feature):
 def _mean_cosine(terms: sparse.csr_matrix, queries: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Each row's weighted mean cosine to the other rows of its query, without forming the pairs."""
     to_others = terms @ (terms.T @ weights) - weights * row_sums(terms.power(2))
+    to_others[np.abs(to_others) < 1e-6] = 0  # Rounding, which a ratio of two such sums would blow up.
     return ratio(to_others, np.bincount(queries, weights)[queries] - weights)

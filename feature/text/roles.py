@@ -6,6 +6,7 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
 from medalist.feature.base import Column
 from medalist.feature.engine.profile import DataProfile
@@ -13,7 +14,7 @@ from medalist.feature.relational.side_rows import find_links
 from medalist.feature.relational.tables import Join
 from medalist.feature.text.cleaning import CleanText, JoinText
 from medalist.feature.text.spelling import Spelling
-from medalist.feature.text.tokens import UNSPACED
+from medalist.feature.text.tokens import UNSPACED, strings
 
 _WORD = re.compile(r"[\u3040-\u9fff]{2}|[^\W\d_]{3,5}")
 _SAMPLE = 400
@@ -22,61 +23,76 @@ _MOST_PAIRS = 5
 
 @dataclass(frozen=True, eq=False)
 class Text:
+    """What a sample of a text column shows.
+
+    Args:
+        column: Its name, or the `Join` that brings it from a side table.
+        length: The mean number of characters.
+        volume: The characters in all rows, which the time to make n-grams follows.
+        unspaced: Whether it is mostly in a script without spaces, such as Chinese.
+        repeats: Whether it has three or more rows for each distinct value.
+        sample: The words of some evenly spaced rows.
+    """
+
     column: Column
     length: float
-    """The mean number of characters."""
     volume: float
-    """The characters in all rows, which the time to make n-grams follows."""
     unspaced: bool
-    """Whether it is mostly in a script without spaces, such as Chinese."""
     repeats: bool
     sample: list[set[str]]
-    """The words of some evenly spaced rows."""
 
     @property
     def stems(self) -> CleanText:
+        """The column cleaned for matching: stemmed, and with one spelling for each unit."""
         return CleanText(self.column, stem=None) if self.unspaced else CleanText(self.column)
 
     @property
     def style(self) -> CleanText:
-        """Stop words, endings and punctuation stay, since they carry style and tone."""
+        """The column with its stop words, endings and punctuation, which carry style and tone."""
         return CleanText(self.column, units=False, punctuation=True, stem=None)
 
 
 @dataclass(frozen=True, eq=False)
 class Pair:
-    """Two columns that share more words within a row than between rows."""
+    """Two columns that share more words within a row than between rows.
+
+    Args:
+        short: The column with the shorter texts.
+        long: The other one.
+        query: The shorter column, cleaned.
+        text: The longer one, cleaned.
+        is_main: Whether `long` is the briefest text that goes with this query, as a title is and a description is not.
+    """
 
     short: Text
     long: Text
     query: Column
-    """The shorter column, cleaned."""
     text: Column
-    """The longer one, cleaned."""
     is_main: bool
-    """Whether `long` is the briefest text that goes with this query, as a title is and a description is not."""
 
     @property
     def is_search(self) -> bool:
+        """Whether the shorter column is brief and repeats, as a search query does."""
         return self.short.repeats and self.short.length < 60
 
 
 def texts(profile: DataProfile) -> list[Text]:
-    """The text columns, with those of side tables that have one row per key."""
+    """Return the text columns, with those of side tables that have one row per key."""
     return profile.once(_find_texts)
 
 
 def pairs(profile: DataProfile) -> list[Pair]:
+    """Return the pairs of columns that share words within a row."""
     return profile.once(_find_pairs)
 
 
 def searches(profile: DataProfile) -> list[Pair]:
-    """Each short, repeating query with its main text."""
+    """Return each short, repeating query with its main text."""
     return [pair for pair in pairs(profile) if pair.is_search and pair.is_main]
 
 
 def prose(profile: DataProfile) -> list[Text]:
-    """The texts whose own wording matters: all but a search's query and what it found.
+    """Return the texts whose own wording matters: all but a search's query and what it found.
 
     A "query" that is nearly always in its text is only a tag, and leaves that text as prose.
     """
@@ -87,9 +103,10 @@ def prose(profile: DataProfile) -> list[Text]:
 
 
 def _describe(column: Column, values: pd.Series) -> Text:
-    sample = values.iloc[:: -(-len(values) // _SAMPLE)].astype("str").fillna("")
+    sample = values.iloc[:: -(-len(values) // _SAMPLE)].astype("string").fillna("")
     length = float(sample.str.len().mean())
-    unspaced = bool(sample.str.contains(f"[{UNSPACED}]").sum() > (sample != "").sum() / 2)
+    in_script = pc.match_substring_regex(strings(sample), f"[{UNSPACED}]")
+    unspaced = bool(in_script.true_count > (sample != "").sum() / 2)
     first = values.iloc[:200_000]
     words = [set(_WORD.findall(value[:2000].lower())) for value in sample]
     return Text(column, length, length * len(values), unspaced, first.nunique() * 3 <= first.count(), words)

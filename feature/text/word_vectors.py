@@ -8,12 +8,20 @@ from medalist.feature.base import Column, Feature
 from medalist.feature.data import Data
 from medalist.feature.engine.profile import DataProfile
 from medalist.feature.text.roles import prose
-from medalist.feature.text.tokens import read_tokens, source
+from medalist.feature.text.state import OnePass, TextState
+from medalist.feature.text.tokens import Tokens, read_tokens, source
 from medalist.feature.text.vectors import count_cells, count_ngrams, frequencies, latent, tfidf, unit_rows
 
 
-class WordVectors(Feature):
-    """The TF-IDF mean of a text's word vectors: the SVD of each word's mutual information with its neighbours."""
+class WordVectors(OnePass, Feature):
+    """The TF-IDF mean of a text's word vectors: the SVD of each word's mutual information with its neighbours.
+
+    Args:
+        column: A column of text, or a feature such as `CleanText`.
+        size: The length of a vector.
+        window: How many words to either side are a word's neighbours.
+        min_texts: Leave out the words that fewer distinct texts have.
+    """
 
     forms = ("trees", "scaled")
 
@@ -26,17 +34,21 @@ class WordVectors(Feature):
     def name(self) -> str:
         return f"WordVectors {source(self.column)}"
 
-    def compute(self, data: Data) -> pd.DataFrame:
-        tokens, rows = read_tokens(data, self.column)
-        tokens = tokens.keep(frequencies(count_ngrams(tokens))[tokens.ids] >= self.min_texts)
-        counts = count_ngrams(tokens)
-        shape = (counts.shape[1], counts.shape[1])
+    def _apply(self, state: TextState, data: Data) -> pd.DataFrame:
+        tokens, rows = read_tokens(data, self.column, state=state)
+        common = state.learn("common", lambda: frequencies(count_ngrams(tokens)) >= self.min_texts)
+        kept = tokens.keep(np.isin(tokens.ids, np.flatnonzero(common)))
+        counts = count_cells(kept.owners, kept.ids, (len(kept), len(common)))
+        vectors = state.learn("vectors", lambda: self._vectors(kept, len(common)))
+        return pd.DataFrame((tfidf(counts, state) @ vectors)[rows])
+
+    def _vectors(self, tokens: Tokens, n_words: int) -> np.ndarray:
+        shape = (n_words, n_words)
         together = sparse.csr_matrix(shape, dtype=np.float32)
         for gap in range(1, self.window + 1):
             later = np.flatnonzero(tokens.places >= gap)
             together += count_cells(tokens.ids[later], tokens.ids[later - gap], shape) / gap
-        vectors = latent(unit_rows(_mutual_information(together + together.T)), self.size, centre=True)
-        return pd.DataFrame((tfidf(counts) @ vectors)[rows])
+        return latent(unit_rows(_mutual_information(together + together.T)), TextState(), self.size, centre=True)
 
     @classmethod
     def suggest(cls, profile: DataProfile) -> list[Feature]:

@@ -72,7 +72,7 @@ def test_word_vectors_join_words_that_keep_the_same_company():
 
 
 @pytest.mark.parametrize("scale", [1, 1e25])
-def test_pitfall_13_linear_output_is_weighted_ridge(scale):
+def test_linear_output_is_weighted_ridge(scale):
     random = np.random.default_rng(1)
     labels, weights = random.normal(size=100), random.random(100)
     competition = texts(labels * scale, weights=weights)
@@ -100,7 +100,7 @@ def test_naive_bayes_is_scikit_learns_without_the_prior():
 
 
 @pytest.mark.parametrize("kind", [f.LinearOutput, f.NaiveBayesOutput])
-def test_pitfall_10_an_absent_class_keeps_its_columns(kind):
+def test_an_absent_class_keeps_its_columns(kind):
     block = output(kind(UNIGRAMS), texts(np.arange(100) % 2, task=Task.of("multiclass", ("y",), ("a", "b", "c"))))
     assert any(name.endswith(" c") for name in block)
     assert np.isfinite(block.to_numpy()).all()

@@ -20,10 +20,7 @@ ORDINAL = Task.of("ordinal", ("y",), ("bad", "good"))
 FAMILY = [
     kind
     for kind in feature_classes().values()
-    if kind.__module__.startswith(
-        ("medalist.feature.text_", "medalist.feature.text.svd", "medalist.feature.text.linear_output")
-    )
-    and not kind.__module__.endswith("pretrained")
+    if kind.__module__.startswith("medalist.feature.text.") and not kind.__module__.endswith("pretrained")
 ]
 
 
