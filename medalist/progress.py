@@ -14,15 +14,25 @@ def printable(text: str) -> str:
 
 
 class Progress:
-    def __init__(self, clock: Clock, verbose: bool = True) -> None:
-        self.clock, self.verbose = clock, verbose
+    """Prints what a command is doing.
+
+    Args:
+        clock: The command's clock.
+        verbose: Whether to print anything at all.
+        brief: Whether to print notices alone.
+    """
+
+    def __init__(self, clock: Clock, verbose: bool = True, brief: bool = False) -> None:
+        self.clock, self.verbose, self.brief = clock, verbose, brief
+        self._tracebacks = {""}
         self.stage, self.best = "starting", ""
         self._lock = threading.Lock()
         self._live: Any = None
 
     def begin(self, stage: str) -> None:
+        """Name the stage that the status shows."""
         self.stage = stage
-        if self.verbose and self._live is None and sys.stdout.isatty():
+        if self.verbose and not self.brief and self._live is None and sys.stdout.isatty():
             from rich.live import Live
             from rich.spinner import Spinner
 
@@ -30,6 +40,18 @@ class Progress:
             self._live.start()
 
     def say(self, line: str) -> None:
+        """Print a routine line."""
+        if not self.brief:
+            self.notice(line)
+
+    def traceback(self, text: str) -> None:
+        """Print the traceback of a failure in the user's code, unless it has been shown."""
+        if text not in self._tracebacks:
+            self._tracebacks.add(text)
+            self.notice(text.rstrip())
+
+    def notice(self, line: str) -> None:
+        """Print a line that the user must not miss."""
         if self.verbose:
             with self._lock, suppress(BrokenPipeError):  # A reader that leaves, such as `head`, must not end the run.
                 print(printable(line), flush=True)
@@ -39,10 +61,12 @@ class Progress:
         self.say(f"{self.clock.elapsed:6.1f}s  {line}" + ("" if self._live else f"  [{self.status()}]"))
 
     def status(self) -> str:
+        """The stage, the best score and the time left."""
         left = f"{max(0, self.clock.left):.0f} s left" if self.clock.is_limited else ""
         return ", ".join(filter(None, [self.stage, self.best and f"best {self.best}", left]))
 
     def close(self) -> None:
+        """Take the live status off the terminal."""
         if self._live:
             self._live.stop()
             self._live = None

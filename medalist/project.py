@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,15 +14,18 @@ from medalist.commands import cleaning, features, second_opinion, stages, team
 from medalist.commands.leaderboard import leaderboard
 from medalist.commands.prediction import final_trial, predict_new
 from medalist.commands.refit import refit
-from medalist.commands.starter import with_example_if_empty
+from medalist.commands.starter import is_empty, with_example
 from medalist.commands.submissions import Submissions
 from medalist.ensemble.estimate import estimate
 from medalist.model.training.probe import predict_seconds
 from medalist.model.trials.trial import Trial
+from medalist.progress import Progress
+from medalist.remembered import Remembered
 from medalist.report.exploration import Exploration, explore
 from medalist.report.report import Report
 from medalist.result import Result
 from medalist.runtime.clock import Clock
+from medalist.runtime.errors import InputError
 from medalist.scheduling.portfolio import portfolio
 from medalist.settings import Settings
 from medalist.splitter.folds import Folds
@@ -40,17 +43,32 @@ class Project:
     def __init__(self, settings: Settings | None = None, **overrides: Any) -> None:
         self._given = (settings or Settings()).overridden(**overrides)
         self._given.check()
+        self._flags = set(overrides)
         self.started: float | None = None
         """When the time limit began, on the monotonic clock; by default with each call."""
+        self.brief = False
+        """Whether to print only what the user must not miss."""
 
     @cached_property
     def settings(self) -> Settings:
-        """Only `run` turns to the built-in example when the output folder holds work of its own."""
-        has_work = Path(self._given.output, "folds.csv").exists()
-        return self._given if has_work else with_example_if_empty(self._given)
+        """The given settings, completed by those that the output folder remembers."""
+        return self._remembered.settings
+
+    @cached_property
+    def _remembered(self) -> Remembered:
+        remembered = Remembered(self._given, self._flags)
+        # Only `run` turns to the built-in example when the output folder holds work of its own.
+        return remembered if (remembered.output / "folds.csv").exists() else self._or_example(remembered)
+
+    def _or_example(self, remembered: Remembered) -> Remembered:
+        if not is_empty(remembered.settings):
+            return remembered
+        remembered.check()
+        return Remembered(with_example(self._given), {*self._flags, "input", "metric"})
 
     def run(self, name: str | None = None) -> Result:
-        self.settings = with_example_if_empty(self.settings)
+        if (remembered := self._or_example(self._remembered)) is not self._remembered:
+            self._remembered, self.settings = remembered, remembered.settings
         with self._open(fits=True) as workspace:
             return stages.run_all(workspace, name)
 
@@ -115,17 +133,23 @@ class Project:
         with self._open() as workspace:
             c, folds, final = workspace.competition, workspace.folds, final_trial(workspace)
             trials, honest = workspace.runner.trials.all(), estimate(final, c, folds)
-            report = Report(c, folds, trials, final, honest, explore(c, folds), self.submissions())
+            kept = Submissions(workspace.output).table(self.settings.public_share, workspace.runner.trials)
+            report = Report(c, folds, trials, final, honest, explore(c, folds), kept)
             report.save(workspace.output / "report.html")
             return report
 
     def leaderboard(self) -> pd.DataFrame:
-        with self._open() as workspace:
+        with self._open(only_reads=True) as workspace:
             return leaderboard(workspace.runner.trials)
 
     def submissions(self) -> pd.DataFrame:
         """Local and public scores side by side, and which to choose as final."""
-        return Submissions(Path(self.settings.output)).table(self.settings.public_share)
+        kept, share = Submissions(Path(self.settings.output)), self.settings.public_share
+        if kept.records():
+            with suppress(InputError), self._open(only_reads=True) as workspace:
+                workspace.progress.brief = True
+                return kept.table(share, workspace.runner.trials)
+        return kept.table(share)  # Without the data, each record's last word stands.
 
     def feedback(self, name: str, score: float) -> pd.DataFrame:
         Submissions(Path(self.settings.output)).feedback(name, score)
@@ -159,10 +183,14 @@ class Project:
             path = workspace.writable(to or workspace.output / "predictions.csv", "--to")
             return predict_new(workspace, new_test, path)
 
-    def clean(self, outdated: bool = False, trials: bool = False, folds: bool = False) -> int:
+    def clean(self, outdated: bool = False, trials: bool = False, folds: bool = False, yes: bool | None = None) -> int:
         with self._open() as workspace:
-            return cleaning.clean(workspace, outdated, trials, folds)
+            return cleaning.clean(workspace, outdated, trials, folds, yes)
 
-    def _open(self, fits: bool = False, timed: bool = True) -> AbstractContextManager[Workspace]:
+    def _open(
+        self, fits: bool = False, timed: bool = True, only_reads: bool = False
+    ) -> AbstractContextManager[Workspace]:
         limit = self.settings.time_limit if timed and self.settings.trials is None else None
-        return open_workspace(self.settings, Clock(limit or math.inf, self.started or time.monotonic()), fits)
+        clock = Clock(limit or math.inf, self.started or time.monotonic())
+        progress = Progress(clock, self.settings.verbose, self.brief)
+        return open_workspace(self.settings, self._remembered, progress, fits, only_reads)

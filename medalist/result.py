@@ -1,6 +1,7 @@
 """What a run gives back, and its summary for the terminal."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,19 +13,31 @@ from medalist.report.report import Report
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
-    """In a notebook it displays as the report."""
+    """What a run made. It prints as a summary, and in a notebook it displays as the report.
+
+    Args:
+        metric: The metric's name.
+        cv: The estimate of the submission's score on unseen rows.
+        cv_error: The standard error of that estimate.
+        name: The name that the submission is kept under.
+        submission: The rows of submission.csv.
+        leaderboard: Every trial, the best first.
+        final: The trial that was submitted.
+        output: The output folder.
+        report: What report.html shows.
+        doubts: Findings that put the estimate in doubt.
+    """
 
     metric: str
     cv: float
-    """The estimate of the submission's score on unseen rows."""
     cv_error: float
     name: str
-    """The name that the submission is kept under."""
     submission: pd.DataFrame
     leaderboard: pd.DataFrame
     final: Trial
     output: Path
     report: Report = field(repr=False)
+    doubts: Sequence[str] = ()
 
     def __repr__(self) -> str:
         trials = {trial.key: trial for trial in self.report.trials}
@@ -37,6 +50,7 @@ class Result:
         mix = ", ".join(f"{learner} {share:.0%}" if share else learner for learner, share in shares.most_common(6))
         lines = {
             "Estimate": f"{self.metric} {self.cv:.5f} ± {self.cv_error:.5f} on unseen rows",
+            **({"In doubt": f"\n{'':<13}".join(self.doubts)} if self.doubts else {}),
             "Best single": "".join(f"{row.trial}, {row.score:.5f}" for row in single.itertuples()),
             "Ensemble": f"{self.final.name}, {len(self.final.members)} of {offered} trials: {mix}",
             "Submission": f"{self.output / 'submission.csv'}, kept as {self.name}",

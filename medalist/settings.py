@@ -46,6 +46,7 @@ class Settings(Source):
     public_share: float = 0.3
     """The share of the test rows that the public leaderboard scores."""
     verbose: bool = True
+    config: Path | None = None
 
     def overridden(self, **changes: Any) -> Self:
         names = [setting.name for setting in fields(self)]
@@ -90,4 +91,4 @@ def load_config(path: Path) -> Settings:
     settings = names.get("settings", Settings())
     if not isinstance(settings, Settings):
         raise InputError(f"`settings` in {path} is not a Settings object. Write: settings = Settings(...).")
-    return settings
+    return settings.overridden(config=path)

@@ -21,11 +21,11 @@ from medalist.model.training.runner import TrialRunner
 from medalist.model.trials.staleness import mark_outdated
 from medalist.model.trials.store import TrialStore
 from medalist.progress import Progress
-from medalist.runtime.clock import Clock
+from medalist.remembered import Remembered
 from medalist.runtime.errors import InputError, unknown
 from medalist.runtime.executor import Executor
 from medalist.runtime.files import UNFINISHED, read_json
-from medalist.runtime.keys import users_key
+from medalist.runtime.keys import content_key, users_key
 from medalist.runtime.local import LocalExecutor
 from medalist.runtime.spec import leaves
 from medalist.settings import Settings
@@ -35,14 +35,31 @@ from medalist.splitter.folds import Folds
 PRELOAD = ("medalist.model.training.fitting", "lightgbm")
 
 
+QUIET_MODULES = r"(medalist|numpy|pandas|scipy|sklearn)\b"
+"""Their warnings during a command are about medalist's own sums, which the user can do nothing about."""
+
+
 @contextmanager
-def open_workspace(settings: Settings, clock: Clock, fits: bool = False) -> Iterator["Workspace"]:
-    """`fits` starts the workers at once, so that they import their libraries while the data is read."""
+def open_workspace(
+    settings: Settings, remembered: Remembered, progress: Progress, fits: bool = False, only_reads: bool = False
+) -> Iterator["Workspace"]:
+    """Hold the output folder for one command.
+
+    Args:
+        settings: The settings, with those that the folder remembers.
+        remembered: Where to keep them for later commands.
+        progress: What prints, with the command's clock.
+        fits: Start the workers at once, so that they import their libraries while the data is read.
+        only_reads: If another command holds the folder, go on beside it and write nothing.
+    """
+    remembered.check()
+    clock = progress.clock
     with ExitStack() as stack:
-        stack.enter_context(warnings.catch_warnings(action="ignore"))
-        workspace = Workspace(settings, clock, stack, fits)
+        stack.enter_context(warnings.catch_warnings())
+        warnings.filterwarnings("ignore", module=QUIET_MODULES)
+        workspace = Workspace(settings, remembered, progress, stack, fits)
         try:
-            workspace.claim()
+            workspace.claim(only_reads)
             yield workspace
         except TimeoutError:
             raise InputError(
@@ -56,18 +73,26 @@ def open_workspace(settings: Settings, clock: Clock, fits: bool = False) -> Iter
 
 
 class Workspace:
-    def __init__(self, settings: Settings, clock: Clock, stack: ExitStack, fits: bool) -> None:
-        self.settings, self.clock, self.output = settings, clock, Path(settings.output)
+    """The competition, folds, workers and stores of one command. `open_workspace` makes it."""
+
+    def __init__(
+        self, settings: Settings, remembered: Remembered, progress: Progress, stack: ExitStack, fits: bool
+    ) -> None:
+        self.settings, self.clock, self.output = settings, progress.clock, Path(settings.output)
         self.scratch = self.output.resolve() / ".scratch"
-        self.progress = Progress(clock, settings.verbose)
-        self._stack, self._fits = stack, fits
+        self.progress, self.may_write = progress, True
+        self._remembered, self._stack, self._fits = remembered, stack, fits
         stack.callback(self.progress.close)
 
-    def claim(self) -> None:
+    def claim(self, only_reads: bool) -> None:
+        """Lock the folder, and clear what a killed command left in it."""
         self.writable(self.output, "--output").mkdir(parents=True, exist_ok=True)
         try:
             self._stack.enter_context(filelock.FileLock(self.output / ".lock", timeout=0))
         except filelock.Timeout:
+            if only_reads and (self.output / "folds.csv").exists():
+                self.may_write = False
+                return
             raise InputError(f"Another run is using {self.output}. Wait for it, or choose another --output.") from None
         shutil.rmtree(self.scratch, ignore_errors=True)
         self._stack.callback(shutil.rmtree, self.scratch, ignore_errors=True)
@@ -85,6 +110,7 @@ class Workspace:
 
     @cached_property
     def executor(self) -> Executor:
+        """The workers, started on first use."""
         if self.settings.cluster is None:
             return self._stack.enter_context(LocalExecutor(self.settings.workers, PRELOAD if self._fits else ()))
         from medalist.runtime.cluster import ClusterExecutor
@@ -93,7 +119,10 @@ class Workspace:
 
     @cached_property
     def competition(self) -> Competition:
+        """The data, read once."""
         self.progress.begin("reading")
+        if recalled := self._remembered.recalled():
+            self.progress.say(f"Remembered in {self.output}: {recalled}")
         competition = load_competition(self.settings)
         for note in competition.notes:
             self.progress.say(note)
@@ -101,11 +130,16 @@ class Workspace:
 
     @cached_property
     def folds(self) -> Folds:
+        """The folder's folds. Settings that fit them are the ones to remember."""
         s, competition = self.settings, self.competition
         self.progress.begin("splitting")
         folds = settle_folds(
             competition, self.output / "folds.csv", s.splitter, Path(s.folds) if s.folds else None, s.seed
         )
+        for change in self._remembered.changes(s):
+            self.progress.notice(change)
+        if self.may_write:
+            self._remembered.save(s)
         self.progress.event(f"Folds: {folds.reason}")
         return folds
 
@@ -159,5 +193,5 @@ class Workspace:
         for name in set(s.without_features) - classes.keys():
             raise unknown("feature", name, classes)
         chosen = default_features(self.competition, self.folds) if s.features is None else s.features
-        features = {repr(feature): feature for feature in map(as_feature, [*chosen, *s.extra_features])}
+        features = {(f.name, content_key(f)): f for f in map(as_feature, [*chosen, *s.extra_features])}
         return [feature for feature in features.values() if feature.name not in s.without_features]

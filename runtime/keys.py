@@ -185,7 +185,8 @@ class _Digest:
             with suppress(ValueError):  # The variable has no value yet.
                 closure.append(cell.cell_contents)
         if not self._follows(function.__globals__.get("__name__", "__main__")):
-            return self.add(closure)  # A library's decorator around the user's function.
+            self.add(closure)  # A library's decorator around the user's function.
+            return
         code = outline(function.__code__)
         self.reads_names |= code.reads_names
         reached = [function.__globals__.get(name, ("unbound", name)) for name in code.globals]

@@ -75,9 +75,10 @@ def wait_until(condition):
 
 
 def refusal(done):
-    """The one message of a command that was given bad input."""
+    """The one message of a command that was given bad input, after the traceback of any fault in the user's code."""
     assert done.returncode == 2, done.stdout + done.stderr
-    assert done.stderr.startswith("Error: ") and done.stderr.count("\n") == 1, done.stderr
+    *traceback, message = done.stderr.splitlines()
+    assert message.startswith("Error: ") and (not traceback or traceback[0].startswith("Traceback")), done.stderr
     return done.stderr
 
 

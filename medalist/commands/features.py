@@ -21,6 +21,7 @@ from medalist.model.model import Model
 from medalist.model.training.column_choice import choose_columns
 from medalist.runtime.errors import InputError, unknown
 from medalist.runtime.files import write_json
+from medalist.runtime.tracebacks import user_traceback
 from medalist.splitter.folds import FULL
 from medalist.workspace import Workspace
 
@@ -42,6 +43,7 @@ def compute_features(workspace: Workspace, share: float = 1.0) -> list[Feature]:
         elif not (errors := [error for part in parts if (error := part.exception())]):
             ready.append(feature)
         elif isinstance(errors[0], FeatureError) and _is_own_suggestion(feature, workspace):
+            progress.traceback(user_traceback(errors[0]))
             progress.say(f"{errors[0]} It is left out.")
         else:
             raise errors[0]

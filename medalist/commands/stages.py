@@ -1,24 +1,25 @@
 """The model and ensemble stages, and the run that joins them to the rest."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from medalist.commands.features import compute_features
 from medalist.commands.leaderboard import leaderboard, write_for_people
-from medalist.commands.submissions import Submissions
+from medalist.commands.submissions import Submissions, is_constant, metric_record
 from medalist.commands.tracker import Tracker
+from medalist.competition.competition import Competition
 from medalist.ensemble.automatic import Automatic
 from medalist.ensemble.base import Ensemble
 from medalist.ensemble.estimate import estimate
 from medalist.model.training.runner import TrialRunner
-from medalist.model.trials.trial import Predictions, Trial
+from medalist.model.trials.trial import Trial
 from medalist.report.exploration import Exploration, explore
 from medalist.report.report import Report
 from medalist.result import Result
 from medalist.runtime.errors import InputError, unknown
 from medalist.runtime.files import write_json
-from medalist.runtime.keys import content_key
 from medalist.runtime.spec import describe
 from medalist.runtime.threads import in_thread
 from medalist.scheduling.schedule import run_models
@@ -26,11 +27,10 @@ from medalist.workspace import Workspace
 
 FEATURE_SHARE = 0.55
 """Of the time left after reading."""
-BASELINE = "constant"
-"""The trial that stands in when nothing finished in time."""
 
 
 def run_all(workspace: Workspace, name: str | None = None) -> Result:
+    """Run every stage, and keep the submission under `name`. After Ctrl-C, combine what has finished."""
     ensemble = resolve_ensemble(workspace.settings.ensemble)
     Submissions(workspace.output).check_name(name)
     runner = workspace.runner
@@ -39,7 +39,7 @@ def run_all(workspace: Workspace, name: str | None = None) -> Result:
     try:
         fit_models(workspace, keep_share=0.0 if is_automatic else 0.3)
     except KeyboardInterrupt:
-        if runner.trials.usable():
+        if _candidates(runner):
             workspace.progress.say("Interrupted. Combining the trials that have finished.")
             submit(workspace, Automatic(), exploring.result(), name)
         raise
@@ -63,16 +63,30 @@ def fit_models(workspace: Workspace, keep_share: float = 0.0) -> None:
     finally:
         runner.stop()
         runner.clock, runner.trials.on_add = clock, lambda trial: None
-    if not runner.trials.usable():
-        failed = [trial for trial in runner.trials.all() if trial.status in ("failed", "skipped")]
-        if failed and not out_of_time:
-            reasons = dict.fromkeys(f"{trial.learner}: {trial.reason}" for trial in failed)
-            raise InputError("Every trial failed. " + "; ".join(list(reasons)[:3]))
-        if not out_of_time and any(trial.status == "finished" and not trial.outdated for trial in runner.trials.all()):
-            raise InputError(f"{runner.competition.metric.name} is undefined for every trial. Choose another --metric.")
-        workspace.progress.say("No trial finished in time, so the submission is a constant. Raise --time-limit.")
-        _add_baseline(runner)
     write_for_people(leaderboard(runner.trials), workspace.output / "leaderboard.csv")
+    if not _candidates(runner):
+        raise InputError(_why_no_trial(workspace, out_of_time))
+
+
+def _candidates(runner: TrialRunner) -> list[Trial]:
+    return [trial for trial in runner.trials.usable() if trial.kind != "ensemble" and not is_constant(trial)]
+
+
+def _why_no_trial(workspace: Workspace, out_of_time: bool) -> str:
+    """When time ran out and there is no submission at all, this also writes a constant one."""
+    trials, path = workspace.runner.trials.all(), workspace.output / "submission.csv"
+    if out_of_time:
+        if path.exists():
+            return f"No trial finished in time, so {path} is left as it was. Raise --time-limit."
+        _write_constant(workspace.competition, path)
+        workspace.progress.say(f"{path} is a constant, in the right format.")
+        return "No trial finished in time, so the submission is a constant. Raise --time-limit."
+    if failed := [trial for trial in trials if trial.status in ("failed", "skipped")]:
+        reasons = dict.fromkeys(f"{trial.learner}: {trial.reason}" for trial in failed)
+        return "Every trial failed. " + "; ".join(list(reasons)[:3])
+    if any(trial.status == "finished" and not trial.outdated for trial in trials):
+        return f"{workspace.competition.metric.name} is undefined for every trial. Choose another --metric."
+    return "Every trial is outdated or dropped. Run other models."
 
 
 def submit(workspace: Workspace, ensemble: Ensemble, exploration: Exploration | None, name: str | None) -> Result:
@@ -80,8 +94,7 @@ def submit(workspace: Workspace, ensemble: Ensemble, exploration: Exploration | 
     runner, competition, output = workspace.runner, workspace.competition, workspace.output
     workspace.progress.begin("ensemble")
     workspace.progress.event(f"Combining {len(runner.trials.usable())} trials")
-    members = [trial for trial in runner.trials.usable() if trial.kind != "ensemble"]
-    final = ensemble.build(runner, [trial for trial in members if trial.learner != BASELINE] or members)
+    final = ensemble.build(runner, _candidates(runner))
     runner.trials.mark(final, outdated=False)
     honest = estimate(final, competition, runner.folds)
     decoded = honest.decoder(final.predictions.test)
@@ -89,10 +102,9 @@ def submit(workspace: Workspace, ensemble: Ensemble, exploration: Exploration | 
     competition.layout.write(decoded, submissions.current)
     scores = {"metric": competition.metric.name, "cv": honest.cv, "cv_error": honest.error}
     rows = {"cv_rows": len(np.unique(runner.folds.scored_rows)), "test_rows": competition.n_test}
-    name = submissions.keep(
-        name, trial=final.name, key=final.key, direction=-competition.metric.loss(1), **scores, **rows
-    )
-    submissions.mark_outdated({trial.key for trial in runner.trials.usable()})
+    record = scores | rows | metric_record(competition)
+    name = submissions.keep(name, trial=final.name, key=final.key, direction=-competition.metric.loss(1), **record)
+    submissions.mark_outdated(runner.trials)
     summary = {"trials": sum(trial.kind != "ensemble" for trial in runner.trials.usable()), "submission": name}
     write_json(output / "summary.json", scores | summary | {"final": final.key, "decoder": describe(honest.decoder)})
     table = leaderboard(runner.trials)
@@ -102,13 +114,16 @@ def submit(workspace: Workspace, ensemble: Ensemble, exploration: Exploration | 
     report = Report(competition, runner.folds, runner.trials.all(), final, honest, exploration, kept)
     report.save(output / "report.html")
     frame = competition.layout.frame(decoded)
-    result = Result(competition.metric.name, honest.cv, honest.error, name, frame, table, final, output, report)
+    serious = [f"{found.text} {found.action}" for found in exploration.findings if found.serious] if exploration else []
+    doubts = list(dict.fromkeys([*competition.doubts, *getattr(runner.folds, "doubts", ()), *serious]))
+    result = Result(competition.metric.name, honest.cv, honest.error, name, frame, table, final, output, report, doubts)
     workspace.progress.close()
     workspace.progress.say(f"\n{result!r}")
     return result
 
 
 def resolve_ensemble(given: object) -> Ensemble:
+    """The ensemble that a setting names."""
     if not isinstance(given, str):
         if not isinstance(given, Ensemble | None):
             raise InputError(f"{given!r} is not an ensemble. Give one such as Selection(); nest others in its `of`.")
@@ -129,9 +144,8 @@ def _seconds_to_submit(runner: TrialRunner) -> float:
     return 0.6 + 0.01 * runner.clock.limit + choosing + 1e-6 * width * (scored + 2 * runner.competition.n_test)
 
 
-def _add_baseline(runner: TrialRunner) -> None:
-    c, folds = runner.competition, runner.folds
-    ideal = c.metric.to_working(c.task.ideal(c.labels))
-    means = c.metric.from_working(np.array([ideal[folds.train(split)].mean(axis=0) for split in range(folds.n_splits)]))
-    predictions = Predictions(means[folds.scored_splits], means.mean(axis=0, keepdims=True).repeat(c.n_test, axis=0))
-    runner.trials.add(Trial(content_key(BASELINE, runner.trials.alignment.fingerprint), BASELINE), predictions)
+def _write_constant(competition: Competition, path: Path) -> None:
+    c = competition
+    mean = c.metric.from_working(c.metric.to_working(c.task.ideal(c.labels)).mean(axis=0, keepdims=True))
+    decode = c.metric.fit_decoder(c.task, c.labels[:0], mean[:0])
+    c.layout.write(decode(mean.repeat(c.n_test, axis=0)), path)

@@ -3,6 +3,7 @@
 from importlib.resources import files
 from pathlib import Path
 
+from medalist import remembered
 from medalist.competition.examples import write_example
 from medalist.competition.files.discovery import has_data
 from medalist.runtime.errors import InputError
@@ -28,16 +29,19 @@ def init_folder(folder: Path, example: str | None = None) -> list[Path]:
     return written
 
 
-def with_example_if_empty(settings: Settings) -> Settings:
-    """With nothing in the default input folder, the built-in example stands in."""
-    default = Settings()
-    if Path(settings.input) != Path(default.input) or has_data(settings):
-        return settings
+def is_empty(settings: Settings) -> bool:
+    """Whether the settings name no data, and the default input folder holds none."""
+    return Path(settings.input) == Path(Settings.input) and not has_data(settings)
+
+
+def with_example(settings: Settings) -> Settings:
+    """The same settings on the built-in example, whose files this writes."""
     output = Path(settings.output) / "example"
-    metric = write_example("default", output / "input")
+    usual = write_example("default", output / "input")
+    metric = None if (output / remembered.FILE).exists() else usual
     if settings.verbose:
         print(f"There is no data in {settings.input}/, so this runs a built-in example into {output}/.")
-    limit = EXAMPLE_SECONDS if settings.time_limit == default.time_limit else settings.time_limit
+    limit = EXAMPLE_SECONDS if settings.time_limit == Settings.time_limit else settings.time_limit
     return settings.overridden(
         input=output / "input", output=output, metric=settings.metric or metric, time_limit=limit
     )

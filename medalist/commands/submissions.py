@@ -9,14 +9,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from medalist.competition.competition import Competition
+from medalist.model.trials.store import TrialStore
+from medalist.model.trials.trial import Trial
 from medalist.runtime.errors import InputError, unknown
 from medalist.runtime.files import atomic, read_json, write_json
+from medalist.runtime.keys import users_key
 
 FINAL_CHOICES = 2
 COLUMNS = ["name", "trial", "metric", "cv", "cv_error", "public", "combined", "final"]
 
 
 class Submissions:
+    """The submissions that an output folder keeps.
+
+    Args:
+        output: The output folder.
+    """
+
     def __init__(self, output: Path) -> None:
         self.current, self.folder = output / "submission.csv", output / "submissions"
 
@@ -26,6 +36,7 @@ class Submissions:
         return {path.stem: self._record(path.stem) for path in paths}
 
     def check_name(self, name: str | None) -> None:
+        """Refuse a `name` that is taken, or unfit for a file."""
         if name is not None and (not re.fullmatch(r"\w[\w-]*", name) or name in self.records()):
             raise InputError(f"The submission name {name!r} is taken or odd. Give a new one, of letters and digits.")
 
@@ -47,22 +58,28 @@ class Submissions:
             self.keep()
 
     def feedback(self, name: str, score: float) -> None:
+        """Record the public `score` of the submission `name`."""
         if name not in (records := self.records()):
             raise unknown("submission", name, records)
         if not np.isfinite(score):
             raise InputError(f"The public score {score} is not a number.")
         write_json(self.folder / f"{name}.json", records[name] | {"public": score})
 
-    def table(self, public_share: float) -> pd.DataFrame:
+    def table(self, public_share: float, store: TrialStore | None = None) -> pd.DataFrame:
         """`combined` weighs the local and the public score by their rows; the best by it are `final`.
 
         The usual gap between the two is taken out first, so that a submission with no public score competes fairly.
+
+        Args:
+            public_share: The share of the test rows that the public leaderboard scores.
+            store: The present trials. Without it, each record's last word on being outdated stands.
         """
-        table = pd.DataFrame([{"name": name} | record for name, record in self.records().items()])
+        records = self.records() if store is None else self._judged(store)
+        table = pd.DataFrame([{"name": name} | record for name, record in records.items()])
         numbers = ["cv", "cv_error", "public", "cv_rows", "test_rows", "direction"]
         table = table.reindex(columns=["name", "trial", "metric", "outdated", *numbers])
         table = table.astype(dict.fromkeys(numbers, float))
-        latest = table["metric"].dropna().tail(1).tolist()
+        latest = table["metric"].where(table["outdated"].ne(True)).dropna().tail(1).tolist()
         is_rival = table["metric"].isin(latest) & table["outdated"].ne(True)
         surprise = (table["public"] - table["cv"]).where(is_rival)
         public_rows = public_share * table["test_rows"]
@@ -73,11 +90,28 @@ class Submissions:
         )
         return table[COLUMNS]
 
-    def mark_outdated(self, current_keys: set[str]) -> None:
-        """A submission from outdated trials may owe its local score to a leak, and must not be advised as final."""
-        for name, record in self.records().items():
-            if "key" in record and record.get("outdated", False) != (record["key"] not in current_keys):
-                write_json(self.folder / f"{name}.json", record | {"outdated": record["key"] not in current_keys})
+    def mark_outdated(self, store: TrialStore) -> None:
+        """Note in their records which submissions must not be advised as final, given the present trials."""
+        before = self.records()
+        for name, record in self._judged(store).items():
+            if record.get("outdated", False) != before[name].get("outdated", False):
+                write_json(self.folder / f"{name}.json", record)
+
+    def _judged(self, store: TrialStore) -> dict[str, dict[str, Any]]:
+        """One from outdated trials may owe its score to a leak, and one made for another metric is decoded for that."""
+        usable = {trial.key: trial for trial in store.usable()}
+        metric = metric_record(store.competition)
+
+        def stands(record: dict[str, Any]) -> bool:
+            if record["key"] not in usable or any(record.get(name, value) != value for name, value in metric.items()):
+                return False
+            members = [usable.get(key) for key in usable[record["key"]].members or [record["key"]]]
+            return not all(member and is_constant(member) for member in members)
+
+        records = self.records().items()
+        return {
+            name: record | {"outdated": not stands(record)} if "key" in record else record for name, record in records
+        }
 
     def _record(self, name: str) -> dict[str, Any]:
         try:
@@ -86,6 +120,16 @@ class Submissions:
             return {}
         except (ValueError, TypeError):
             raise InputError(f"{self.folder / name}.json is damaged. Delete it; the submission itself stays.") from None
+
+
+def metric_record(competition: Competition) -> dict[str, str]:
+    """What a submission's record says of its metric. The key tells apart functions of one name."""
+    return {"metric": competition.metric.name, "metric_key": users_key(competition.metric, competition.weights is None)}
+
+
+def is_constant(trial: Trial) -> bool:
+    """Whether it is the stand-in that the first release stored when no trial finished."""
+    return trial.learner == "constant" and not trial.recipe and trial.kind == "model"
 
 
 def agreement(table: pd.DataFrame) -> str:

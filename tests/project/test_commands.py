@@ -236,7 +236,7 @@ def test_feature_select_drops_a_copy_and_names_a_set_for_models(ran):
     assert "few.json is damaged" in refusal(ran.call("model"))
 
 
-def test_pitfall_22_a_trial_is_refitted_from_its_record(ran):
+def test_a_trial_is_refitted_from_its_record(ran):
     name, score = ran.table("leaderboard.csv").query("learner == 'lightgbm'")[["trial", "score"]].iloc[0]
     before = contents(ran.output / "trials")
     assert float(ran.says("model", "--rerun", name).split()[-1]) == pytest.approx(score, rel=1e-9)

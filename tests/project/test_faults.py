@@ -57,7 +57,7 @@ def is_gone(process):
 
 
 @pytest.mark.parametrize("moment", range(KILLS))
-def test_pitfall_27_a_killed_run_resumes_to_the_same_submission(moment, unbroken, tmp_path):
+def test_a_killed_run_resumes_to_the_same_submission(moment, unbroken, tmp_path):
     steps = int((unbroken.path / "steps").read_text())
     step = 1 + int((moment + np.random.default_rng(moment).random()) / KILLS * steps)
     folder = Folder.make(tmp_path, KILLABLE)
@@ -70,7 +70,7 @@ def test_pitfall_27_a_killed_run_resumes_to_the_same_submission(moment, unbroken
     assert not list(folder.output.rglob(".unfinished*"))
 
 
-def test_pitfall_25_the_number_of_workers_is_moot(unbroken, tmp_path):
+def test_the_number_of_workers_is_moot(unbroken, tmp_path):
     folder = Folder.make(tmp_path, KILLABLE)
     folder.says("run", "--workers", 2)
     assert folder.summary()["trials"] == 7
@@ -107,7 +107,7 @@ def test_a_second_run_is_refused_and_a_killed_first_frees_the_folder(ran):
     assert ran.error() < 0.45
 
 
-def test_pitfall_28_the_limit_holds_although_a_fit_sleeps(ran):
+def test_the_limit_holds_although_a_fit_sleeps(ran):
     ran.configure(SLEEPER + "    settings.models = [Sleeper()]")
     (ran.output / "submission.csv").unlink()
     started = time.monotonic()
@@ -117,14 +117,22 @@ def test_pitfall_28_the_limit_holds_although_a_fit_sleeps(ran):
     assert ran.error() < 0.45
 
 
-def test_pitfall_28_with_no_trial_in_time_a_constant_stands_in_until_there_is_one(fresh):
+def test_with_no_trial_in_time_a_constant_stands_in_until_there_is_one(fresh):
     fresh.configure(SLEEPER + "    settings.models = [Sleeper()]")
-    assert "constant" in fresh.spawn("run", "--time-limit", 3).stdout
+    assert "constant" in refusal(fresh.spawn("run", "--time-limit", 3))
     assert fresh.table("submission.csv")["y"].nunique() == 1 and fresh.error() < 3.5
     fresh.configure()
     fresh.says("run", "--ensemble", "average")
     members = fresh.records()[fresh.summary()["final"]]["members"]
     assert sorted(fresh.records()[key]["learner"] for key in members) == ["lightgbm", "linear"]
+    assert "Choose as final: s002\n" in fresh.says("leaderboard")
+
+
+def test_with_no_trial_in_time_a_good_submission_stays(ran):
+    ran.says("clean", "--all-trials", "--yes")
+    ran.configure(SLEEPER + "    settings.models = [Sleeper()]")
+    assert "left as it was" in refusal(ran.spawn("run", "--time-limit", 3))
+    assert ran.error() < 0.45
 
 
 BAD_LEARNERS = """
@@ -150,7 +158,7 @@ BAD_LEARNERS = """
 """
 
 
-def test_pitfall_21_a_bad_learner_costs_its_own_trial_alone(fresh):
+def test_a_bad_learner_costs_its_own_trial_alone(fresh):
     models = "[Raises(), Blank(), Crashes(), Model(Hangs(), timeout=1), Huge(), Linear()]"
     fresh.configure(f"{BAD_LEARNERS}    settings.models = {models}")
     fresh.says("run")
@@ -164,7 +172,7 @@ def test_pitfall_21_a_bad_learner_costs_its_own_trial_alone(fresh):
 
 
 @pytest.mark.parametrize(("learner", "reason"), [("Raises", "out of luck"), ("Huge", "GB")])
-def test_pitfall_21_a_run_in_which_all_failed_says_why(learner, reason, fresh):
+def test_a_run_in_which_all_failed_says_why(learner, reason, fresh):
     fresh.configure(f"{BAD_LEARNERS}    settings.models = [{learner}()]")
     assert reason in refusal(fresh.call("run"))
     assert not (fresh.output / "submission.csv").exists()
@@ -186,7 +194,7 @@ def test_a_feature_that_ends_its_process_is_named(ending, reason, fresh):
 
 
 @pytest.mark.parametrize("room", [200, 4_000, 40_000])
-def test_pitfall_27_a_full_disk_is_reported_and_the_last_submission_survives(room, ran):
+def test_a_full_disk_is_reported_and_the_last_submission_survives(room, ran):
     more = "settings.models += [LightGBM(rounds=5)]\n"
     ran.configure(f"{more}import resource\nresource.setrlimit(resource.RLIMIT_FSIZE, ({room}, {room}))")
     before = contents(ran.output, "submissions/*.csv")
@@ -215,7 +223,7 @@ def test_a_read_only_output_folder_is_reported_and_unchanged(ran):
 @pytest.mark.parametrize(
     "pattern", ["features/*", "trials/*.npz", "trials/*.json", "submission.csv", "summary.json", "leaderboard.csv"]
 )
-def test_pitfall_27_truncated_files_are_made_again(pattern, ran, first_run):
+def test_truncated_files_are_made_again(pattern, ran, first_run):
     paths = list(ran.output.glob(pattern))
     for path in paths:
         os.truncate(path, path.stat().st_size // 2)
@@ -226,7 +234,7 @@ def test_pitfall_27_truncated_files_are_made_again(pattern, ran, first_run):
 
 
 @pytest.mark.parametrize("keep", [0, 0.01, 0.5, 0.995])
-def test_pitfall_27_a_truncated_fold_file_is_refused_and_never_remade(keep, ran):
+def test_a_truncated_fold_file_is_refused_and_never_remade(keep, ran):
     path = ran.output / "folds.csv"
     os.truncate(path, int(keep * path.stat().st_size))
     before = contents(ran.output)

@@ -31,13 +31,13 @@ LEAKY = """
 """
 
 
-def test_pitfall_26_a_moved_folder_redoes_nothing(ran, first_run):
+def test_a_moved_folder_redoes_nothing(ran, first_run):
     said = ran.says("run")
     assert "0 computed, 2 cached" in said and "outdated" not in said
     assert contents(ran.output / "trials") == contents(first_run[0].output / "trials")
 
 
-def test_pitfall_26_an_edit_recomputes_that_feature_and_its_dependants_alone(fresh):
+def test_an_edit_recomputes_that_feature_and_its_dependants_alone(fresh):
     def computed():
         done = fresh.spawn("feature", env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"})
         assert done.returncode == 0, done.stderr
@@ -54,7 +54,7 @@ def test_pitfall_26_an_edit_recomputes_that_feature_and_its_dependants_alone(fre
     assert "2 computed (Base, Derived), 2 cached" in computed()
 
 
-def test_pitfall_26_changed_data_outdates_features_and_trials(ran):
+def test_changed_data_outdates_features_and_trials(ran):
     test = pd.read_csv(ran.input / "test.csv")
     before = ran.table("submission.csv")["y"]
     test.assign(a=test["a"] + 1).to_csv(ran.input / "test.csv", index=False)
@@ -63,7 +63,7 @@ def test_pitfall_26_changed_data_outdates_features_and_trials(ran):
     assert (ran.table("submission.csv")["y"] - before).mean() == pytest.approx(2, abs=0.3)
 
 
-def test_pitfall_26_a_leak_once_fixed_leaves_the_ensemble_and_clean_frees_it_as_asked(fresh):
+def test_a_leak_once_fixed_leaves_the_ensemble_and_clean_frees_it_as_asked(fresh):
     labels = pd.read_csv(fresh.input / "train.csv")["y"].tolist()
     fresh.configure(LEAKY.format(hint=f"np.resize({labels}, len(data))"))
     fresh.says("run", "--name", "leaky")
@@ -82,11 +82,11 @@ def test_pitfall_26_a_leak_once_fixed_leaves_the_ensemble_and_clean_frees_it_as_
     (gone,) = before.keys() - contents(fresh.output).keys()
     assert gone.removeprefix("features/") in cached
     assert "0 computed, 3 cached" in fresh.says("feature")
-    fresh.says("clean", "--outdated")
+    fresh.says("clean", "--outdated", "--yes")
     assert len(fresh.records()) == 3 and not leaky & fresh.records().keys()
 
 
-def test_pitfall_26_a_users_edited_learner_outdates_its_trials(fresh):
+def test_a_users_edited_learner_outdates_its_trials(fresh):
     config = """
         class Peeks(Learner):
             def fit_predict(self, problem):
@@ -105,12 +105,12 @@ def test_clean_deletes_trials_and_folds_only_when_asked(ran):
     before = contents(ran.output)
     ran.says("clean")
     assert contents(ran.output) == before
-    ran.says("clean", "--all-trials")
+    ran.says("clean", "--all-trials", "--yes")
     assert not contents(ran.output / "trials") and (ran.output / "folds.csv").exists()
     assert (ran.output / "submissions/s001.csv").exists()
 
 
-def test_pitfall_19_new_labels_need_new_folds_and_old_trials_are_kept_apart(ran):
+def test_new_labels_need_new_folds_and_old_trials_are_kept_apart(ran):
     train, old = pd.read_csv(ran.input / "train.csv"), contents(ran.output / "trials")
     train.assign(y=train["y"] + 100).to_csv(ran.input / "train.csv", index=False)
     assert "labels" in refusal(ran.call("run"))
@@ -139,7 +139,7 @@ def test_a_features_exception_is_shown_with_its_name_and_line(fresh):
     assert f"Feature Hint failed at config.py, line {line}: KeyError: 'absent'" in refusal(fresh.call("run"))
 
 
-def test_pitfall_29_a_trial_costs_its_predictions_and_a_record(ran):
+def test_a_trial_costs_its_predictions_and_a_record(ran):
     ran.configure("settings.models = [Random(LightGBM(rounds=40, min_child_samples=2), trials=15)]")
     before = sum(map(len, contents(ran.output).values())) - (ran.output / "report.html").stat().st_size
     ran.says("model")

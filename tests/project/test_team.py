@@ -34,7 +34,7 @@ def outside_predictions():
 def test_two_teammates_with_one_fold_file_merge_into_a_better_ensemble(tmp_path):
     ann = Folder.make(tmp_path / "ann", ONE_COLUMN.format("a"))
     bob = Folder.make(tmp_path / "bob", ONE_COLUMN.format("b"))
-    for name in ("train.csv", "test.csv"):  # Pitfall 19: rows are aligned by id.
+    for name in ("train.csv", "test.csv"):  # Rows are aligned by id.
         pd.read_csv(bob.input / name).sample(frac=1, random_state=0).to_csv(bob.input / name, index=False)
     ann.says("run", "--seed", 7)
     bob.says("run", "--folds", ann.output / "folds.csv")
@@ -61,7 +61,7 @@ def test_a_teammates_trial_is_never_refitted_with_another_class_of_the_same_name
     np.testing.assert_allclose(ann.table("predictions.csv")["y"], ann.table("submission.csv")["y"], atol=1e-4)
 
 
-def test_pitfall_26_fixing_a_shared_feature_outdates_the_teammates_trials_too(tmp_path):
+def test_fixing_a_shared_feature_outdates_the_teammates_trials_too(tmp_path):
     ann, bob = (Folder.make(tmp_path / name, SHARED.format(2)) for name in ("ann", "bob"))
     ann.says("model")
     bob.says("model", "--seed", 1, "--folds", ann.output / "folds.csv")
@@ -87,7 +87,7 @@ def test_merging_into_an_empty_folder_adopts_the_folds(fresh, first_run):
         ("test.csv", lambda table: table.assign(id="x" + table["id"]), 0, "other test ids"),
     ],
 )
-def test_pitfall_19_a_refused_merge_names_the_difference(name, change, seed, named, fresh, first_run):
+def test_a_refused_merge_names_the_difference(name, change, seed, named, fresh, first_run):
     (fresh.input / "sample_submission.csv").unlink()
     change(pd.read_csv(fresh.input / name)).to_csv(fresh.input / name, index=False)
     fresh.says("split", "--seed", seed)
@@ -164,7 +164,7 @@ def test_a_record_from_a_newer_release_is_refused(ran):
     assert "Upgrade" in refusal(ran.call("leaderboard"))
 
 
-def test_pitfall_19_export_and_import_round_trip_with_shuffled_rows(ran):
+def test_export_and_import_round_trip_with_shuffled_rows(ran):
     key, record = linear_trial(ran)
     files = ran.says("export", key).split()
     for path in files:
@@ -184,7 +184,7 @@ def test_an_imported_model_is_scored_submitted_and_refused_for_new_rows(tmp_path
         ours.predict(tables()[1])
 
 
-def test_pitfall_19_rows_without_ids_are_exchanged_by_their_place_in_the_file(tmp_path):
+def test_rows_without_ids_are_exchanged_by_their_place_in_the_file(tmp_path):
     train, test = (table.drop(columns="id") for table in tables()[:2])
     valid, answers = (table.assign(id=range(len(table))) for table in outside_predictions())
     ours = project(tmp_path, train=train, test=test)
@@ -204,7 +204,7 @@ def test_pitfall_19_rows_without_ids_are_exchanged_by_their_place_in_the_file(tm
         (lambda table: table.assign(z=0), "just one"),
     ],
 )
-def test_pitfall_19_a_refused_import_names_the_difference(spoil, named, tmp_path):
+def test_a_refused_import_names_the_difference(spoil, named, tmp_path):
     valid, test = outside_predictions()
     with pytest.raises(InputError, match=named):
         project(tmp_path).import_trial(spoil(valid), test)
