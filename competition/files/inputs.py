@@ -19,6 +19,9 @@ class Inputs:
     sample: Table | None = None
     extra: Table | None = None
     side: dict[str, Table] = field(default_factory=dict)
+    labels: Table | None = None
+    has_test_file: bool = True
+    ids_overlap: bool = False
 
 
 def read_inputs(source: Source, notes: list[str]) -> Inputs:

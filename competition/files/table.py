@@ -28,6 +28,9 @@ class Table:
     """The decimal mark, where the settings or some of the cells leave no doubt."""
     skipped: tuple[int, ...] = ()
     """Where the file has rows whose cells are all empty."""
+    lists: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    n_training_rows: int | None = None
 
     def __contains__(self, column: object) -> bool:
         return column in self.columns
