@@ -2,21 +2,23 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
-from medalist.competition.metrics.decoding import log_chances, log_odds
+from medalist.competition.losses import Loss
 from medalist.ensemble.base import Ensemble, run_finished
+from medalist.feature.data import Block
 from medalist.feature.engine.matrix import Part
 from medalist.feature.engine.sets import columns_on
 from medalist.model.learners.base import Learner, Size
 from medalist.model.learners.estimator import as_learner
 from medalist.model.learners.linear import Linear
 from medalist.model.model import Model, as_model
-from medalist.model.training.fitting import solve
+from medalist.model.training.options import solve
+from medalist.model.training.predictors import Predictor
 from medalist.model.training.problem import Fitted, Problem
 from medalist.model.trials.trial import Trial
 from medalist.runtime.errors import InputError
@@ -28,15 +30,22 @@ if TYPE_CHECKING:
     from medalist.model.training.runner import TrialRunner
 
 UNSUPPORTED = ("inputs", "boost_from", "pseudo_labels", "weights", "extra_weight")
-SUREST = 1e-5
 
 
 class Blend(Ensemble):
-    """Inside every split, fits its members anew without a holdout, and then `learner` on their holdout predictions."""
+    """Inside every split, fits its members anew without a holdout, and then `learner` on their holdout predictions.
+
+    Args:
+        of: The members: the best n trials, or a list of trial names, learner names, learners and models.
+        learner: What learns from their predictions; by default `Linear()`.
+        holdout: The share of each split's training rows to hold back.
+
+    Example:
+        >>> Blend([LightGBM(), ExtraTrees()], holdout=0.25)
+    """
 
     of: Any = 5
     learner: Any = None
-    """The default is `Linear()`."""
     holdout: float = 0.2
 
     def build(self, runner: "TrialRunner", trials: Sequence[Trial]) -> Trial:
@@ -68,7 +77,14 @@ class Blend(Ensemble):
 
 
 class Blender(Learner):
-    """The learner behind `Blend`. `places` says which of the problem's features each base model takes."""
+    """The learner behind `Blend`.
+
+    Args:
+        bases: The base models.
+        places: Which of the problem's features each takes.
+        learner: What learns from their predictions.
+        holdout: The share of the training rows to hold back.
+    """
 
     bases: Sequence[Model]
     places: Sequence[Sequence[int]]
@@ -94,7 +110,9 @@ class Blender(Learner):
 
     def solve(self, problem: Problem) -> Fitted:
         known, held = map(problem.train.take, problem.holdout(self.holdout))
-        below = replace(problem, train=known, test=np.concatenate([held.positions, problem.test]))
+        below = replace(
+            problem, train=known, test_may_use_valid=False, test=np.concatenate([held.positions, problem.test])
+        )
         fits: list[Fitted] = []
         for base, places in zip(self.bases, self.places, strict=True):
             columns = columns_on(base.columns, _split_of(problem))
@@ -102,7 +120,7 @@ class Blender(Learner):
             fits.append(solve(replace(own, seed=base.seed or 0).sharing_time(len(self.bases) + 1 - len(fits)), base))
         rows = np.concatenate([problem.valid.positions, below.test])
         scores = np.full((rows.max() + 1, len(fits) * problem.task.width), np.nan)
-        scores[rows] = _raw(np.hstack([np.vstack([fit.valid, fit.test]) for fit in fits]), problem)
+        scores[rows] = problem.loss.to_raw(np.hstack([np.vstack([fit.valid, fit.test]) for fit in fits]))
         names = [
             f"{base.learner.name} {number} {name}"
             for number, base in enumerate(self.bases, 1)
@@ -110,18 +128,35 @@ class Blender(Learner):
         ]
         part = Part("inputs", content_key(scores, names), pd.DataFrame(scores, columns=names), keeps_shape=True)
         top = self.learner.solve(replace(problem, train=held, parts=[part], columns=None))
-        return replace(Fitted.joined([*fits, top], top.valid, top.test), importances=top.importances)
+        bases = [fit.predictor for fit in fits if fit.predictor]
+        is_whole = len(bases) == len(fits)
+        return replace(
+            top,
+            rounds=[count for fit in (*fits, top) for count in fit.rounds],
+            last_rounds=[count for fit in (*fits, top) for count in fit.last_rounds],
+            was_cut=any(fit.was_cut for fit in (*fits, top)),
+            predictor=_FittedBlend(bases, self.places, top.predictor, problem.loss, names)
+            if top.predictor and is_whole
+            else None,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class _FittedBlend:
+    bases: Sequence[Predictor]
+    places: Sequence[Sequence[int]]
+    top: Predictor
+    loss: Loss
+    names: list[str]
+
+    def __call__(self, blocks: Sequence[Block], start: np.ndarray | None = None) -> np.ndarray:
+        answers = [base([blocks[place] for place in own]) for base, own in zip(self.bases, self.places, strict=True)]
+        return self.top([pd.DataFrame(self.loss.to_raw(np.hstack(answers)), columns=self.names)])
 
 
 def _split_of(problem: Problem) -> int:
     folds, rows = problem.folds, problem.valid.positions
     return next((split for split in range(folds.n_splits) if np.array_equal(folds.valid(split), rows)), FULL)
-
-
-def _raw(predictions: np.ndarray, problem: Problem) -> np.ndarray:
-    if not problem.task.predicts_probabilities:
-        return predictions
-    return (log_odds if problem.task.kind == "binary" else log_chances)(predictions.clip(SUREST, 1 - SUREST))
 
 
 def _features(model: Model) -> Sequence[Any]:

@@ -10,8 +10,8 @@ import pandas as pd
 from scipy import sparse
 
 from medalist.feature.data import Block
-from medalist.feature.engine.compute import distinct
 from medalist.feature.engine.encoders import COMMON_LEVELS, Encoder, ScaledEncoder, TreeEncoder, Unchanged
+from medalist.feature.engine.outputs import distinct
 from medalist.runtime.errors import InputError
 from medalist.runtime.memo import remember
 

@@ -5,8 +5,9 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from medalist.feature.tabular.network import activate
+from medalist.feature.engine.matrix import MatrixEncoder
 from medalist.model.learners.base import Learner, Size
+from medalist.model.training.predictors import Boosted, OnMatrix, Predictor
 from medalist.model.training.problem import Problem
 from medalist.model.training.stopping import Stopper
 
@@ -23,7 +24,6 @@ class Booster(Learner):
     """`rounds` is the most that it boosts; early stopping picks the count."""
 
     can_boost_from: ClassVar[bool] = True
-    obeys_deadline: ClassVar[bool] = True
 
     @property
     def rate(self) -> float:
@@ -59,8 +59,16 @@ def starting_scores(problem: Problem, objective: Any = None) -> list[Any] | None
         return [problem.start[positions] for positions in rows]
     if not callable(objective):
         return None
-    level = 0.0 if problem.task.predicts_probabilities else float(problem.train.labels.mean())
-    return [np.full((len(positions), problem.task.width), level) for positions in rows]
+    return [np.full((len(positions), problem.task.width), _level(problem)) for positions in rows]
+
+
+def _level(problem: Problem) -> float:
+    return 0.0 if problem.task.predicts_probabilities else float(problem.train.labels.mean())
+
+
+def boosted_predictor(problem: Problem, encoder: MatrixEncoder, trees: Callable[[Any], np.ndarray]) -> Predictor:
+    """The fitted model of a booster that was given `starting_scores`; `trees` gives the trees' own raw scores."""
+    return Boosted(OnMatrix(encoder, trees), problem.loss.from_raw, _level(problem))
 
 
 def weighted_objective(objective: Objective, problem: Problem) -> Callable[[np.ndarray, Any], Any]:
@@ -74,4 +82,4 @@ def weighted_objective(objective: Objective, problem: Problem) -> Callable[[np.n
 
 
 def from_raw(raw: np.ndarray, problem: Problem) -> np.ndarray:
-    return activate(raw.reshape(-1, problem.task.width), problem.loss)
+    return problem.loss.from_raw(raw.reshape(-1, problem.task.width))

@@ -1,6 +1,7 @@
 import time
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 
 from medalist.model.learners.base import Size
 from medalist.model.learners.boosting import Booster, from_raw, starting_scores
+from medalist.model.training.predictors import Boosted, OnMatrix
 from medalist.model.training.problem import Fitted, Problem, shares
 from medalist.model.training.stopping import Stopper
 from medalist.model.tuning.space import Dimension, Integer, Uniform
@@ -50,13 +52,10 @@ class CatBoost(Booster):
         is_multiclass = problem.task.kind == "multiclass"
         present = np.unique(problem.train.labels).astype(int) if is_multiclass else np.arange(1)
 
-        def pool(values: np.ndarray, **given: Any) -> Any:
-            table = pd.DataFrame(values).astype(dict.fromkeys(categories, int)) if categories else values
-            return catboost.Pool(table, cat_features=categories, thread_count=1, **given)
+        pool = partial(_pool, categories)
 
         def scored(raw: np.ndarray, side: int) -> np.ndarray:
-            scores = np.full((len(raw), problem.task.width), -30.0)
-            scores[:, present] = raw.reshape(len(raw), -1)
+            scores = _for_all_classes(raw, present, problem.task.width)
             return from_raw(scores + starts[side] if starts else scores, problem)
 
         train, valid, test = matrices.values
@@ -66,7 +65,7 @@ class CatBoost(Booster):
         if len(known):
             rows, start = problem.valid.take(known), starts[1][known][:, present] if starts else None
             watched = pool(valid[known], label=rows.labels[:, 0], weight=rows.weights, baseline=start)
-        fixed = {"loss_function": params.pop("objective", OBJECTIVES[problem.loss]), "random_seed": problem.seed}
+        fixed = {"loss_function": params.pop("objective", OBJECTIVES[problem.loss.name]), "random_seed": problem.seed}
         fixed |= {"thread_count": 1, "logging_level": "Silent", "allow_writing_files": False, "use_best_model": False}
         model = catboost.CatBoost(fixed | params | {"iterations": stopper.max_rounds})
         brake = _Brake(stopper, stages[0])
@@ -84,9 +83,37 @@ class CatBoost(Booster):
                     break
         else:
             stopper.report(model.tree_count_, lambda: valid)
-        raw = model.predict(pool(test), "RawFormulaVal", ntree_end=int(stopper.best_rounds[-1]), thread_count=1)
-        fit = stopper.fitted(scored(raw, 2), shares(matrices.names, np.nan_to_num(model.feature_importances_)))
-        return replace(fit, was_cut=brake.was_cut)
+        importances = shares(matrices.names, np.nan_to_num(model.feature_importances_))
+        trees = _Trees(model, int(stopper.best_rounds[-1]), categories, present, problem.task.width)
+        predictor = Boosted(OnMatrix(matrices.encoder, trees), problem.loss.from_raw)
+        answer = from_raw(trees(test) + (starts[2] if starts else 0), problem)
+        return replace(stopper.fitted(answer, importances, predictor), was_cut=brake.was_cut)
+
+
+@dataclass(frozen=True, eq=False)
+class _Trees:
+    model: Any
+    rounds: int
+    categories: list[int]
+    present: np.ndarray
+    width: int
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        raw = self.model.predict(_pool(self.categories, values), "RawFormulaVal", ntree_end=self.rounds, thread_count=1)
+        return _for_all_classes(raw, self.present, self.width)
+
+
+def _pool(categories: list[int], values: np.ndarray, **given: Any) -> Any:
+    import catboost
+
+    table = pd.DataFrame(values).astype(dict.fromkeys(categories, int)) if categories else values
+    return catboost.Pool(table, cat_features=categories, thread_count=1, **given)
+
+
+def _for_all_classes(raw: np.ndarray, present: np.ndarray, width: int) -> np.ndarray:
+    scores = np.full((len(raw), width), -30.0)
+    scores[:, present] = raw.reshape(len(raw), -1)
+    return scores
 
 
 class _Brake:

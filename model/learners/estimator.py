@@ -1,64 +1,41 @@
-"""Any scikit-learn-compatible estimator as a learner, and the helpers that the built-in ones share."""
+"""Any scikit-learn-compatible estimator as a learner."""
 
-from typing import Any
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
 
-from medalist.feature.engine.compute import distinct
-from medalist.feature.engine.matrix import Form
+from medalist.feature.engine.matrix import Form, Matrices
+from medalist.feature.engine.outputs import distinct
 from medalist.model.learners.base import Learner
-from medalist.model.training.problem import Fitted, Problem, Rows, shares
+from medalist.model.learners.scikit import fit_estimator, importances_of
+from medalist.model.training.problem import Fitted, Problem
 from medalist.runtime.errors import InputError, unknown
 from medalist.runtime.spec import Spec
 
 
-def fit_estimator(estimator: Any, values: Any, rows: Rows, problem: Problem) -> Any:
-    """Fit with the rows' weights; an estimator that takes none gets rows drawn in proportion to them."""
-    from sklearn.utils.validation import has_fit_parameter
-
-    labels = rows.labels.astype(int) if problem.task.predicts_probabilities else rows.labels
-    labels = labels[:, 0] if labels.shape[1] == 1 else labels
-    if rows.weights is None:
-        return estimator.fit(values, labels)
-    weights = rows.weights / rows.weights.mean()
-    last_name, last = estimator.steps[-1] if hasattr(estimator, "steps") else ("", estimator)
-    if has_fit_parameter(last, "sample_weight"):
-        return estimator.fit(values, labels, **{f"{last_name}__sample_weight".lstrip("_"): weights})
-    copies = np.floor(weights + np.random.default_rng(problem.seed).random(len(weights))).astype(int)
-    drawn = np.repeat(np.arange(len(weights)), copies)
-    return estimator.fit(values.iloc[drawn] if isinstance(values, pd.DataFrame) else values[drawn], labels[drawn])
-
-
-def predict_with(estimator: Any, values: Any, problem: Problem) -> np.ndarray:
-    """Rows x the task's width, with a column also for a class that the training rows lacked."""
-    task, n_rows = problem.task, values.shape[0]
-    if not n_rows:
-        return np.empty((0, task.width))
-    if not (task.predicts_probabilities and hasattr(estimator, "classes_")):
-        return np.asarray(estimator.predict(values)).reshape(n_rows, -1)
-    chances = np.zeros((n_rows, len(task.classes)))
-    chances[:, estimator.classes_] = estimator.predict_proba(values)
-    return chances[:, 1:] if task.kind == "binary" else chances
-
-
-def importances_of(estimator: Any, names: list[str]) -> dict[str, float]:
-    values = getattr(estimator, "feature_importances_", None)
-    if values is None and hasattr(estimator, "coef_"):
-        values = np.square(np.atleast_2d(estimator.coef_)).sum(axis=0)
-    return shares(names, values) if values is not None and len(values) == len(names) else {}
-
-
 class Estimator(Learner):
-    """`Estimator(SVR(), C=Uniform(0.1, 10, log=True))`: keyword arguments are set on a clone of the estimator.
+    """A scikit-learn estimator or pipeline. A bare one in the `models` setting is wrapped in this for you.
 
-    `form` names the matrix that it gets. With `frame=True` a dense one is a DataFrame, for pipelines that pick
-    columns by name.
+    Args:
+        estimator: It is cloned for each fit.
+        form: The matrix that it gets. By default "scaled", or "raw" for a pipeline that reads text or picks columns
+            by name. A pipeline that starts with a text vectorizer gets each row's text columns joined.
+        frame: Give it a dense matrix as a DataFrame.
+        **params: Set on the clone.
+
+    Example:
+        >>> Estimator(SVR(), C=Uniform(0.1, 10, log=True))
+        >>> Estimator(make_pipeline(TfidfVectorizer(), LogisticRegression()))
     """
 
-    def __init__(self, estimator: Any, form: Form = "scaled", frame: bool = False, **params: Any) -> None:
-        if form not in ("trees", "scaled", "sparse"):
-            raise unknown("matrix form", form, ["trees", "scaled", "sparse"])
+    def __init__(self, estimator: Any, form: Form | None = None, frame: bool = False, **params: Any) -> None:
+        form = form or ("raw" if _reads_text(estimator) or (_picks_names(estimator) and not frame) else "scaled")
+        if form not in get_args(Form):
+            raise unknown("matrix form", form, get_args(Form))
         self.estimator, self.frame = estimator, frame
         super().__init__(form=form, **params)
 
@@ -77,7 +54,7 @@ class Estimator(Learner):
 
         estimator = clone(self.estimator).set_params(**self.params)
         if is_classifier(estimator) != problem.task.predicts_probabilities:
-            if is_classifier(estimator) and problem.task.kind == "ordinal":
+            if is_classifier(estimator) and problem.task.classes:
                 return self.solve_as_classes(problem)
             needed = "classifier" if problem.task.predicts_probabilities else "regressor"
             raise InputError(f"A {problem.task.kind} task needs a {needed}, which {self.name} is not.")
@@ -86,16 +63,29 @@ class Estimator(Learner):
         if is_classifier(estimator) and not hasattr(estimator, "predict_proba"):
             estimator = CalibratedClassifierCV(estimator, cv=[problem.holdout(0.2)])
         matrices = problem.matrices(self.form)
-        train, valid, test = (
-            pd.DataFrame(values, columns=distinct(matrices.names)) if self.frame else values
-            for values in matrices.values
-        )
-        estimator = fit_estimator(estimator, train, problem.train, problem)
-        predictions = (predict_with(estimator, values, problem) for values in (valid, test))
-        return Fitted(next(predictions), next(predictions), importances=importances_of(estimator, matrices.names))
+        prepare = self._preparation(matrices)
+        model = fit_estimator(estimator, prepare(matrices.values[0]), problem.train, problem)
+        fit = Fitted.of(partial(_predict, model, prepare), matrices)
+        return replace(fit, importances=importances_of(model.estimator, matrices.names))
+
+    def _preparation(self, matrices: Matrices) -> Callable[[Any], Any]:
+        if self.form != "raw":
+            return partial(pd.DataFrame, columns=distinct(matrices.names)) if self.frame else _unchanged
+        if not _starts_with_text(self.estimator):
+            return _unchanged
+        rows: pd.DataFrame = matrices.values[0]
+        words = rows.select_dtypes(exclude=["number", "bool", "datetime", "timedelta"])
+        if not (columns := list(words.select_dtypes(exclude="category").columns) or list(words.columns)):
+            raise InputError(f"{self.name} starts with a text vectorizer, but it is given no column of text.")
+        return partial(_joined_text, columns)
 
 
 def as_learner(learner: Any) -> Learner:
+    """Return a learner as it is, an instance of a learner class, or an estimator wrapped in `Estimator`.
+
+    Args:
+        learner: What the user gave.
+    """
     if isinstance(learner, type) and issubclass(learner, Learner):
         return learner()
     if isinstance(learner, Spec):
@@ -103,3 +93,34 @@ def as_learner(learner: Any) -> Learner:
     if not hasattr(learner, "fit"):
         raise InputError(f"{learner!r} is not a learner. Give one such as LightGBM(), or a scikit-learn estimator.")
     return Estimator(learner)
+
+
+def _parts(estimator: Any) -> list[Any]:
+    return [estimator, *estimator.get_params().values()] if hasattr(estimator, "get_params") else []
+
+
+def _reads_text(estimator: Any) -> bool:
+    return any(hasattr(part, "build_analyzer") for part in _parts(estimator))
+
+
+def _picks_names(estimator: Any) -> bool:
+    chosen = [columns for part in _parts(estimator) for *_, columns in getattr(part, "transformers", [])]
+    return any(callable(columns) or any(isinstance(name, str) for name in np.ravel(columns)) for columns in chosen)
+
+
+def _starts_with_text(estimator: Any) -> bool:
+    inner = getattr(estimator, "steps", None) or getattr(estimator, "transformer_list", None)
+    return _starts_with_text(inner[0][1]) if inner else hasattr(estimator, "build_analyzer")
+
+
+def _joined_text(columns: list[str], rows: pd.DataFrame) -> pd.Series:
+    first, *others = (rows[name].astype("string").fillna("") for name in columns)
+    return first.str.cat(others, sep=" ") if others else first
+
+
+def _unchanged(values: Any) -> Any:
+    return values
+
+
+def _predict(model: Callable[[Any], np.ndarray], prepare: Callable[[Any], Any], values: Any) -> np.ndarray:
+    return model(prepare(values))

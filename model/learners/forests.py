@@ -1,23 +1,28 @@
 """scikit-learn's tree ensembles."""
 
+import copy
 import time
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 
 from medalist.model.learners.base import Learner, Size
 from medalist.model.learners.boosting import Booster
-from medalist.model.learners.estimator import fit_estimator, predict_with
+from medalist.model.learners.scikit import fit_estimator
+from medalist.model.training.predictors import OnMatrix
 from medalist.model.training.problem import Fitted, Problem, shares
 from medalist.model.training.stopping import Stopper
 from medalist.model.tuning.space import Dimension, Integer, Uniform
 
 TREES_AT_ONCE = 20
+NODE_BYTES = 64
+BLANK = -1e31
 
 
 class RandomForest(Learner):
-    """Grown a few trees at a time, so that it can stop at the deadline and never holds the whole forest."""
+    """Grown a few trees at a time, so that it can stop at the deadline, and let go of a forest too large to keep."""
 
     defaults: ClassVar[Mapping[str, Any]] = {"n_estimators": 300, "max_features": 0.2, "min_samples_leaf": 3}
     space: ClassVar[Mapping[str, Dimension]] = {
@@ -25,7 +30,6 @@ class RandomForest(Learner):
         "min_samples_leaf": Integer(1, 30, log=True),
     }
     takes_several_targets: ClassVar[bool] = True
-    obeys_deadline: ClassVar[bool] = True
     seconds_per_visit: ClassVar[float] = 2.5e-8
 
     def cost(self, size: Size) -> float:
@@ -45,11 +49,12 @@ class RandomForest(Learner):
         params, matrices = self.params, problem.matrices("trees")
         n_trees = problem.round_limits.pop(0) if problem.round_limits else params["n_estimators"]
         # Blanks go below every value: the libraries' own handling of them is several times slower.
-        train, *others = (np.nan_to_num(values, nan=-1e31, copy=False) for values in matrices.values)
+        train, *others = (np.nan_to_num(values, nan=BLANK, copy=False) for values in matrices.values)
         predicted = np.ascontiguousarray(np.vstack(others))
         # Squared error on class indicators is the Gini criterion, so one regressor serves every task.
         targets = problem.task.ideal(problem.train.labels)
         total, importances, grown = np.zeros((len(predicted), problem.task.width)), np.zeros(train.shape[1]), 0
+        kept, size = [], 0
         while grown < n_trees and not (grown and time.monotonic() > problem.deadline):
             count = min(TREES_AT_ONCE, n_trees - grown)
             forest = self.forest(**params | {"n_estimators": count, "random_state": problem.seed * 10_000 + grown})
@@ -57,8 +62,16 @@ class RandomForest(Learner):
             total += count * forest.predict(predicted).reshape(total.shape)
             importances += forest.feature_importances_
             grown += count
+            size += sum(tree.tree_.node_count for tree in forest.estimators_) * (NODE_BYTES + 8 * problem.task.width)
+            kept = [*kept, *forest.estimators_] if size <= problem.model_bytes else []
         valid, test = np.split(total / grown, [len(problem.valid)])
-        return Fitted(valid, test, [grown], [grown], grown < n_trees, shares(matrices.names, importances))
+        predictor = OnMatrix(matrices.encoder, partial(_mean_of_trees, kept)) if kept else None
+        return Fitted(valid, test, [grown], [grown], grown < n_trees, shares(matrices.names, importances), predictor)
+
+
+def _mean_of_trees(trees: list[Any], values: np.ndarray) -> np.ndarray:
+    filled = np.ascontiguousarray(np.nan_to_num(values, nan=BLANK))
+    return sum(tree.predict(filled, check_input=False) for tree in trees) / len(trees)
 
 
 class ExtraTrees(RandomForest):
@@ -95,17 +108,18 @@ class GradientBoosting(Booster):
         if problem.task.predicts_probabilities:
             model = HistGradientBoostingClassifier(**params)
         else:
-            model = HistGradientBoostingRegressor(**{"loss": f"{problem.loss}_error"} | params)
-        train, valid, test = problem.matrices("trees").values
+            model = HistGradientBoostingRegressor(**{"loss": f"{problem.loss.name}_error"} | params)
+        matrices = problem.matrices("trees")
+        train, valid, test = matrices.values
         train[:, np.isnan(train).all(axis=0)] = 0
         for stage in _widening_stages(stopper, first=max(1, round(1 / self.rate))):
-            fit_estimator(model.set_params(max_iter=stage), train, problem.train, problem)
-            goes_on = stopper.report(stage, lambda: predict_with(model, valid, problem))
+            predict = fit_estimator(model.set_params(max_iter=stage), train, problem.train, problem)
+            goes_on = stopper.report(stage, partial(predict, valid))
             if stopper.is_best:
-                answer = predict_with(model, test, problem)
+                best = copy.deepcopy(predict)
             if not goes_on:
                 break
-        return stopper.fitted(answer)
+        return stopper.fitted(best(test), predictor=OnMatrix(matrices.encoder, best))
 
 
 def _widening_stages(stopper: Stopper, first: int) -> list[int]:

@@ -1,13 +1,17 @@
 """Learners that work by distance between rows: support vector machines and nearest neighbours."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 
+from medalist.feature.engine.matrix import Matrices
 from medalist.model.learners.base import Learner, Size
-from medalist.model.learners.estimator import fit_estimator, predict_with
 from medalist.model.learners.linear import fit_penalised
+from medalist.model.learners.scikit import FittedEstimator, fit_estimator
+from medalist.model.training.predictors import OnMatrix
 from medalist.model.training.problem import Fitted, Problem
 from medalist.model.tuning.space import Choice, Dimension, Integer, Uniform
 
@@ -40,23 +44,30 @@ class SVM(Learner):
     def fit_predict(self, problem: Problem) -> Fitted:
         from sklearn.kernel_approximation import Nystroem
 
-        params, values = self.params, problem.matrices(self.form).values
+        params, matrices = self.params, problem.matrices(self.form)
+        values = matrices.values
         gamma = params.pop("gamma") / max(float(values[0].var(axis=0).sum()), 1e-9)
         exact_rows, landmarks = params.pop("exact_rows"), params.pop("landmarks")
         if len(problem.train) <= exact_rows:
-            return _fit_exactly(problem, values, gamma, params)
+            return _fit_exactly(problem, matrices, gamma, params)
         mapping = Nystroem(gamma=gamma, n_components=landmarks, random_state=problem.seed).fit(values[0])
         mapped = [mapping.transform(rows) if len(rows) else rows for rows in values]
-        return fit_penalised(problem, mapped, [], alpha=0.3 / params["C"])
+        fit = fit_penalised(problem, replace(matrices, values=mapped, names=[]), alpha=0.3 / params["C"])
+        assert isinstance(fit.predictor, OnMatrix)
+        return replace(fit, predictor=OnMatrix(matrices.encoder, partial(_on_mapped, mapping, fit.predictor.predict)))
 
 
-def _fit_exactly(problem: Problem, values: list[np.ndarray], gamma: float, params: dict[str, Any]) -> Fitted:
+def _on_mapped(mapping: Any, predict: Any, values: np.ndarray) -> np.ndarray:
+    return predict(mapping.transform(values))
+
+
+def _fit_exactly(problem: Problem, matrices: Matrices, gamma: float, params: dict[str, Any]) -> Fitted:
     from sklearn.linear_model import LogisticRegression
     from sklearn.metrics.pairwise import rbf_kernel
     from sklearn.svm import SVC, SVR
 
     # BLAS computes the kernel many times faster than libsvm does.
-    train, rows = values[0], problem.train
+    train, rows, calibration = matrices.values[0], problem.train, None
     kernel = rbf_kernel(train, gamma=gamma).astype(np.float64)
     if problem.task.predicts_probabilities:
         machine = SVC(kernel="precomputed", decision_function_shape="ovo", **params)
@@ -71,16 +82,26 @@ def _fit_exactly(problem: Problem, values: list[np.ndarray], gamma: float, param
     else:
         machine = SVR(kernel="precomputed", **params)
     fit_estimator(machine, kernel, rows, problem)
+    return Fitted.of(_Machine(machine, train, gamma, calibration), matrices)
 
-    def predict(chunk: np.ndarray) -> np.ndarray:
-        near = rbf_kernel(chunk, train, gamma=gamma)
-        if not problem.task.predicts_probabilities:
+
+@dataclass(frozen=True, eq=False)
+class _Machine:
+    machine: Any
+    train: np.ndarray
+    gamma: float
+    calibration: FittedEstimator | None
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        return np.vstack([self._predict(chunk) for chunk in np.array_split(values, 1 + len(values) // 2000)])
+
+    def _predict(self, chunk: np.ndarray) -> np.ndarray:
+        from sklearn.metrics.pairwise import rbf_kernel
+
+        near, machine = rbf_kernel(chunk, self.train, gamma=self.gamma), self.machine
+        if self.calibration is None:
             return (near[:, machine.support_] @ machine.dual_coef_.T) + machine.intercept_
-        return predict_with(calibration, machine.decision_function(near).reshape(len(chunk), -1), problem)
-
-    asked = np.vstack(values[1:])
-    answers = np.vstack([predict(chunk) for chunk in np.array_split(asked, 1 + len(asked) // 2000)])
-    return Fitted(answers[: len(problem.valid)], answers[len(problem.valid) :])
+        return self.calibration(machine.decision_function(near).reshape(len(chunk), -1))
 
 
 class KNN(Learner):
@@ -100,9 +121,10 @@ class KNN(Learner):
         from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
         params = self.params
-        train, valid, test = problem.matrices(self.form).values
+        matrices = problem.matrices(self.form)
+        train = matrices.values[0]
         kept = np.sort(np.random.default_rng(problem.seed).permutation(len(train))[: params.pop("max_rows")])
         params["n_neighbors"] = max(1, min(params["n_neighbors"], len(kept) // 2))
         kind = KNeighborsClassifier if problem.task.predicts_probabilities else KNeighborsRegressor
         model = fit_estimator(kind(**params), train[kept], problem.train.take(kept), problem)
-        return Fitted(predict_with(model, valid, problem), predict_with(model, test, problem))
+        return Fitted.of(model, matrices)

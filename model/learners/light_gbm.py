@@ -1,15 +1,18 @@
 import threading
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
 from medalist.model.learners.base import Size
-from medalist.model.learners.boosting import Booster, from_raw, starting_scores, weighted_objective
+from medalist.model.learners.boosting import Booster, boosted_predictor, from_raw, starting_scores, weighted_objective
+from medalist.model.training.predictors import OnMatrix
 from medalist.model.training.problem import Fitted, Problem, shares
 from medalist.model.tuning.space import Choice, Dimension, Integer, Uniform
 from medalist.runtime.keys import content_key
 from medalist.runtime.memo import remember
+from medalist.runtime.resources import granted
 
 OBJECTIVES = {"squared": "l2", "absolute": "l1", "binary": "binary", "multiclass": "multiclass"}
 BINNING = ("max_bin", "min_data_in_bin", "linear_tree", "zero_as_missing", "use_missing", "categorical")
@@ -49,14 +52,20 @@ class LightGBM(Booster):
         import lightgbm
 
         params, stopper, stages = self.prepare(problem)
-        objective = params.get("objective", OBJECTIVES[problem.loss])
+        objective = params.get("objective", OBJECTIVES[problem.loss.name])
         is_custom = callable(objective)
         binning = {name: params.pop(name) for name in BINNING if name in params}
         binning["blank_bins"] = bool(params.get("extra_trees"))
-        names, train, valid, test = _datasets(problem, binning, starting_scores(problem, objective))
-        params = {"seed": problem.seed, "num_threads": 1, "verbosity": -1, "force_col_wise": True} | params
+        starts = starting_scores(problem, objective)
+        names, encoder, train, valid, test = _datasets(problem, binning, starts)
+        params = {
+            "seed": problem.seed,
+            "num_threads": granted().cores,
+            "verbosity": -1,
+            "force_col_wise": True,
+        } | params
         params |= {"objective": "none" if is_custom else objective, "metric": "none", "num_class": problem.task.width}
-        booster = lightgbm.Booster(params | train.params, train)
+        booster = lightgbm.Booster(params | train.params | {"num_threads": params["num_threads"]}, train)
         # Test rows are scored as each tree is added, so that the deadline covers their prediction too.
         for rows in (valid, test):
             if rows is not None:
@@ -81,7 +90,20 @@ class LightGBM(Booster):
                 answer = predict(test)
             if not goes_on:
                 break
-        return stopper.fitted(answer, shares(names, booster.feature_importance("gain")))
+        trees = _Trees(booster.model_to_string(int(stopper.best_rounds[-1])), raw=starts is not None)
+        predictor = boosted_predictor(problem, encoder, trees) if starts else OnMatrix(encoder, trees)
+        return stopper.fitted(answer, shares(names, booster.feature_importance("gain")), predictor)
+
+
+@dataclass(frozen=True, eq=False)
+class _Trees:
+    text: str
+    raw: bool
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        import lightgbm
+
+        return np.asarray(lightgbm.Booster(model_str=self.text).predict(values, raw_score=self.raw))
 
 
 def _datasets(problem: Problem, binning: dict[str, Any], starts: list[Any] | None) -> tuple[Any, ...]:
@@ -115,11 +137,11 @@ def _datasets(problem: Problem, binning: dict[str, Any], starts: list[Any] | Non
                 params=params,
             )
             sets.append(rows.construct() if len(values) else None)
-        return matrices.names, *sets
+        return matrices.names, matrices.encoder, *sets
 
     # A cluster's worker may run tasks on several threads, and each sets its own labels.
     key = content_key("lightgbm", threading.get_ident(), problem.matrices_key(), binning, starts, problem.train.weights)
     n_rows = len(problem.train) + len(problem.valid) + len(problem.test)
-    names, train, valid, test = remember(key, make, lambda made: n_rows * (len(made[0]) + 16))
+    names, encoder, train, valid, test = remember(key, make, lambda made: n_rows * (len(made[0]) + 16))
     train.set_label(problem.train.labels[:, 0]).set_weight(problem.train.weights)
-    return names, train, valid, test
+    return names, encoder, train, valid, test

@@ -1,25 +1,29 @@
 """Linear and logistic regression, and naive Bayes."""
 
+import copy
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
+from scipy.special import softmax
 
+from medalist.competition.task import Task
+from medalist.feature.engine.matrix import Matrices
 from medalist.model.learners.base import Learner, Size
-from medalist.model.learners.estimator import fit_estimator, importances_of, predict_with
+from medalist.model.learners.scikit import fit_estimator, importances_of
+from medalist.model.training.predictors import OnMatrix
 from medalist.model.training.problem import Fitted, Problem
 from medalist.model.training.stopping import Stopper
 from medalist.model.tuning.space import Dimension, Uniform
 
 
-def fit_penalised(
-    problem: Problem, values: list[Any], names: list[str], alpha: float | None = None, **params: Any
-) -> Fitted:
+def fit_penalised(problem: Problem, matrices: Matrices, alpha: float | None = None, **params: Any) -> Fitted:
     """Ridge or logistic regression. With no `alpha`, it weakens the penalty until validation stops improving."""
     from sklearn.linear_model import LogisticRegression, Ridge
 
-    train, valid, test = values
+    train, valid, test = matrices.values
     is_sparse, classifies = sparse.issparse(train), problem.task.predicts_probabilities
     if classifies:
         model = LogisticRegression(**{"solver": "newton-cg", "tol": 2e-4, "max_iter": 30, "warm_start": True} | params)
@@ -32,13 +36,13 @@ def fit_penalised(
     stopper = Stopper(problem, len(path), patience=lambda best: 1, usual_round=usual, least_gain=1e-3)
     for step in stopper.stages():
         model.set_params(**{"C": 1 / path[step - 1]} if classifies else {"alpha": path[step - 1]})
-        fit_estimator(model, train, problem.train, problem)
-        goes_on = stopper.report(step, lambda: predict_with(model, valid, problem))
+        predict = fit_estimator(model, train, problem.train, problem)
+        goes_on = stopper.report(step, partial(predict, valid))
         if stopper.is_best:
-            answer, importances = predict_with(model, test, problem), importances_of(model, names)
+            best = copy.deepcopy(predict)
         if not goes_on:
             break
-    return stopper.fitted(answer, importances)
+    return stopper.fitted(best(test), importances_of(best.estimator, matrices.names), OnMatrix(matrices.encoder, best))
 
 
 class Linear(Learner):
@@ -58,7 +62,7 @@ class Linear(Learner):
     def fit_predict(self, problem: Problem) -> Fitted:
         params = self.params
         matrices = problem.matrices(params.pop("form", self.form))
-        return fit_penalised(problem, matrices.values, matrices.names, **params)
+        return fit_penalised(problem, matrices, **params)
 
 
 class NaiveBayes(Learner):
@@ -79,19 +83,16 @@ class NaiveBayes(Learner):
         return 0.03 + 4e-8 * (size.rows + size.predicted_rows) * (size.columns + size.sparse_entries)
 
     def fit_predict(self, problem: Problem) -> Fitted:
-        from scipy.special import softmax
         from sklearn.naive_bayes import BernoulliNB
 
-        params, task = self.params, problem.task
+        params, matrices = self.params, problem.matrices(self.form)
         temperature = params.pop("temperature")
-        train, valid, test = problem.matrices(self.form).values
-        model = fit_estimator(BernoulliNB(**params), train, problem.train, problem)
+        model = fit_estimator(BernoulliNB(**params), matrices.values[0], problem.train, problem).estimator
+        return Fitted.of(partial(_tempered, model, temperature, problem.task), matrices)
 
-        def predict(values: Any) -> np.ndarray:
-            chances = np.zeros((values.shape[0], len(task.classes)))
-            if len(chances):
-                evidence = model.predict_joint_log_proba(values) - model.class_log_prior_
-                chances[:, model.classes_] = softmax(model.class_log_prior_ + evidence / temperature, axis=1)
-            return chances[:, -task.width :]
 
-        return Fitted(predict(valid), predict(test))
+def _tempered(model: Any, temperature: float, task: Task, values: Any) -> np.ndarray:
+    chances = np.zeros((values.shape[0], len(task.classes)))
+    evidence = model.predict_joint_log_proba(values) - model.class_log_prior_
+    chances[:, model.classes_] = softmax(model.class_log_prior_ + evidence / temperature, axis=1)
+    return chances[:, -task.width :]

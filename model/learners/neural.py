@@ -37,7 +37,6 @@ class NeuralNet(Learner):
     }
     takes_several_targets: ClassVar[bool] = True
     needs_standard_target: ClassVar[bool] = True
-    obeys_deadline: ClassVar[bool] = True
 
     def cost(self, size: Size) -> float:
         widths = [size.columns * (1 + self.params["bins"] / 2), *self.params["hidden"], size.outputs]
@@ -59,7 +58,7 @@ class NeuralNet(Learner):
         stopper = Stopper(
             problem, params.pop("epochs"), patience=lambda best: 3 + 0.25 * best, usual_round=20, least_gain=5e-4
         )
-        network = Network(train.shape[1], problem.task.width, problem.loss, seed=problem.seed, **params)
+        network = Network(train.shape[1], problem.task.width, problem.loss.name, seed=problem.seed, **params)
         targets = problem.task.ideal(rows.labels).astype(np.float32)
         for epoch in stopper.stages():
             network.train_epoch(train, targets, weights=rows.weights, max_rows=EPOCH_ROWS)

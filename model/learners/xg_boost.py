@@ -1,12 +1,15 @@
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
 from medalist.model.learners.base import Size
-from medalist.model.learners.boosting import Booster, from_raw, starting_scores, weighted_objective
+from medalist.model.learners.boosting import Booster, boosted_predictor, from_raw, starting_scores, weighted_objective
+from medalist.model.training.predictors import OnMatrix
 from medalist.model.training.problem import Fitted, Problem, shares
 from medalist.model.tuning.space import Dimension, Integer, Uniform
+from medalist.runtime.resources import granted
 
 OBJECTIVES = {
     "squared": "reg:squarederror",
@@ -44,7 +47,7 @@ class XGBoost(Booster):
         import xgboost
 
         params, stopper, stages = self.prepare(problem)
-        objective = params.get("objective", OBJECTIVES[problem.loss])
+        objective = params.get("objective", OBJECTIVES[problem.loss.name])
         is_custom = callable(objective)
         matrices = problem.matrices("trees")
         starts = starting_scores(problem, objective) or [None] * 3
@@ -60,8 +63,8 @@ class XGBoost(Booster):
             xgboost.DMatrix(np.ascontiguousarray(values), base_margin=start, nthread=1) if len(values) else None
             for values, start in zip(matrices.values[1:], starts[1:], strict=True)
         )
-        params = {"seed": problem.seed, "nthread": 1, "verbosity": 0} | params
-        params["objective"] = OBJECTIVES[problem.loss] if is_custom else objective
+        params = {"seed": problem.seed, "nthread": granted().cores, "verbosity": 0} | params
+        params["objective"] = OBJECTIVES[problem.loss.name] if is_custom else objective
         if problem.task.kind == "multiclass":
             params["num_class"] = problem.task.width
         # Rows in the booster's cache are scored by the new trees alone.
@@ -81,4 +84,22 @@ class XGBoost(Booster):
                 break
         gains = booster.get_score(importance_type="total_gain")
         by_column = np.array([gains.get(f"f{place}", 0.0) for place in range(len(matrices.names))])
-        return stopper.fitted(answer, shares(matrices.names, by_column))
+        is_raw = starts[0] is not None
+        trees = _Trees(booster.save_raw(), int(stopper.best_rounds[-1]), problem.task.width if is_raw else 0)
+        predictor = boosted_predictor(problem, matrices.encoder, trees) if is_raw else OnMatrix(matrices.encoder, trees)
+        return stopper.fitted(answer, shares(matrices.names, by_column), predictor)
+
+
+@dataclass(frozen=True, eq=False)
+class _Trees:
+    saved: bytearray
+    rounds: int
+    raw_width: int
+    """If not 0, it gives this many raw scores, from the trees alone."""
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        import xgboost
+
+        margin = np.zeros((len(values), self.raw_width), np.float32) if self.raw_width else None
+        rows, booster = xgboost.DMatrix(values, base_margin=margin), xgboost.Booster(model_file=self.saved)
+        return booster.predict(rows, output_margin=bool(self.raw_width), iteration_range=(0, self.rounds))

@@ -22,10 +22,16 @@ if TYPE_CHECKING:
 
 
 def prepare_job(runner: "TrialRunner", model: Model, split: int) -> tuple[dict[str, Stored], Job]:
-    """For a resolved model. It waits for the features."""
+    """Return the inputs and the job for one fit, once the features are computed.
+
+    Args:
+        runner: Has the data and the stores.
+        model: Resolved.
+        split: The split's number, or `FULL`.
+    """
     features = runner.feature_set(model).features or ()
     blocks = runner.blocks(features, split)
-    inputs = {"ground": runner.ground, **{block.key: block for block in blocks}}
+    inputs = {"shared": runner.shared, **{block.key: block for block in blocks}}
     if model.inputs:
         inputs["stacked"] = _layer(runner, model.inputs, split)
     if isinstance(model.boost_from, Feature):

@@ -15,7 +15,14 @@ def raw_scores(trials: Sequence[Trial], competition: Competition, folds: Folds, 
 
     A row that this split validates takes this split's prediction, and any other row the mean over the splits that
     validated it. Rows that none did stay blank.
+
+    Args:
+        trials: Validated on every split.
+        competition: The data.
+        folds: Its splits.
+        split: The split that the stacker is fitted on.
     """
+    loss = competition.task.loss(competition.metric.objective)
     task, rows, own = competition.task, folds.scored_rows, folds.scored_splits == split
     counts = np.bincount(rows, minlength=len(competition.rows))
     columns = {}
@@ -25,19 +32,25 @@ def raw_scores(trials: Sequence[Trial], competition: Competition, folds: Folds, 
             valid = predictions.valid[:, place]
             values = np.bincount(rows, valid, len(counts)) / np.where(counts, counts, np.nan)
             values[rows[own]], values[competition.test_rows] = valid[own], predictions.test[:, place]
-            if task.predicts_probabilities:
-                values = values.clip(1e-5, 1 - 1e-5)
-                values = np.log(values / (1 - values) if task.kind == "binary" else values)
-            columns[trial.name if task.width == 1 else f"{trial.name} {name}"] = competition.metric.to_working(values)
+            columns[trial.name if task.width == 1 else f"{trial.name} {name}"] = loss.to_raw(
+                competition.metric.to_working(values)
+            )
     return pd.DataFrame(columns)
 
 
 def pseudo_labels(trial: Trial, competition: Competition, split: int) -> np.ndarray | None:
-    """Labels for the test rows from the trial's model of this split, which never trained on its validation rows."""
+    """Labels for the test rows from the trial's model of this split, which never trained on its validation rows.
+
+    Args:
+        trial: The teacher.
+        competition: The data.
+        split: The split that the student is fitted on.
+    """
     by_split = trial.predictions.test_by_split
     if by_split is None:
         return None
     predicted = trial.predictions.test if split == FULL else by_split[split]
-    if competition.task.kind == "multiclass":
-        return predicted.argmax(axis=1)[:, None].astype(float)
-    return predicted.round() if competition.task.kind == "binary" else competition.metric.to_working(predicted)
+    if not competition.task.predicts_probabilities:
+        return competition.metric.to_working(predicted)
+    is_per_target = competition.task.width == len(competition.task.targets)
+    return predicted.round() if is_per_target else predicted.argmax(axis=1)[:, None].astype(float)

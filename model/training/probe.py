@@ -11,8 +11,9 @@ import numpy as np
 
 from medalist.model.learners.boosting import Booster
 from medalist.model.model import Model, as_model
-from medalist.model.training.fitting import Job, build_problem, solve
+from medalist.model.training.fitting import Job, build_problem
 from medalist.model.training.jobs import prepare_job
+from medalist.model.training.options import solve
 from medalist.model.training.runner import TrialRunner
 from medalist.model.tuning.search import Search
 from medalist.model.tuning.tuners import Grid, Random, Tuner

@@ -10,7 +10,12 @@ from medalist.runtime.errors import InputError, unknown
 
 
 def rebalance(problem: Problem, model: Model) -> tuple[Problem, np.ndarray]:
-    """The problem with its classes reweighted or resampled, and the factor by which each class grew."""
+    """Return the problem with its classes reweighted or resampled, and the factor by which each class grew.
+
+    Args:
+        problem: One split.
+        model: Its `class_weight` and `resample` say how.
+    """
     task, train = problem.task, problem.train
     if not task.predicts_probabilities or len(task.targets) > 1:
         raise InputError("class_weight and resample need one binary or multiclass target. Use weights instead.")
@@ -38,7 +43,13 @@ def rebalance(problem: Problem, model: Model) -> tuple[Problem, np.ndarray]:
     return replace(problem, train=train, valid=valid), factors
 
 
-def restore_shares(chances: np.ndarray, factors: np.ndarray) -> np.ndarray:
+def restore_shares(factors: np.ndarray, chances: np.ndarray) -> np.ndarray:
+    """Correct probabilities back to the true class shares.
+
+    Args:
+        factors: From `rebalance`.
+        chances: The predictions of a model that was fitted on the rebalanced rows.
+    """
     width = chances.shape[1]
     corrected = (np.hstack([1 - chances, chances]) if width == 1 else chances) / factors
     return (corrected / corrected.sum(axis=1, keepdims=True))[:, -width:]

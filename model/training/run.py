@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, Future, wait
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,9 +11,11 @@ import numpy as np
 from medalist.model.model import Model
 from medalist.model.training.fitting import Outcome, fit_split
 from medalist.model.training.jobs import prepare_job
-from medalist.model.training.problem import Fitted
+from medalist.model.training.problem import Fitted, mean_importances
 from medalist.model.trials.trial import Predictions, Trial
 from medalist.runtime.errors import InputError, TaskError
+from medalist.runtime.resources import ONE_CORE, Resources
+from medalist.runtime.tracebacks import user_traceback
 from medalist.splitter.folds import FULL
 
 if TYPE_CHECKING:
@@ -26,62 +28,100 @@ REFIT_ROUNDS = 1.1
 
 @dataclass(frozen=True)
 class Bounds:
-    """How long a trial may take. None of it is part of the trial's key."""
+    """What a trial may spend. None of it is part of the trial's key.
+
+    Args:
+        seconds: For each split; a learner that works in rounds stops there.
+        not_after: When the whole trial must end, as a time of day.
+        timeout: For each split; the task is killed there.
+        should_prune: Told the first split's score, it may end the trial.
+        cut_at: The last rounds of each fit, to repeat a trial that the clock cut short.
+        model_bytes: The largest fitted models to keep; by default what the disk budget allows one trial.
+    """
 
     seconds: float = math.inf
-    """For each split; a learner that works in rounds stops there."""
     not_after: float = math.inf
     timeout: float | None = None
-    """For each split; the task is killed there."""
-    is_hopeless: Callable[[float | None], bool] | None = None
-    """Told the first split's score, it may end the trial."""
+    should_prune: Callable[[float | None], bool] | None = None
     cut_at: Sequence[list[int]] = ()
+    model_bytes: float | None = None
 
 
 @dataclass(eq=False)
 class Run:
+    """A trial under way.
+
+    Args:
+        runner: Has the data, the stores and the workers.
+        model: Resolved: its features are a list, and its sources are keys.
+        trial: The record to fill in.
+        bounds: What it may spend.
+        priority: Its fits go before those of a trial with a higher number.
+        earlier: A trial of the same model on fewer splits, whose predictions it takes over.
+    """
+
     runner: "TrialRunner"
     model: Model
-    """Resolved: its features are a list, and its sources are keys."""
     trial: Trial
     bounds: Bounds
+    priority: float = 0.0
+    earlier: Trial | None = None
+    spent: float = field(default=0.0, init=False)
+    """Core seconds of the fits that have finished."""
+
+    def __post_init__(self) -> None:
+        self._splits = self.runner.splits_of(self.model)
+        self._outcomes = self._inherited()
+        self._resources: Resources = ONE_CORE
+        self._open = {*self._splits[:1]} if self.bounds.should_prune else {*self._splits}
+
+    @property
+    def demand(self) -> int:
+        """The cores that its fits are using or waiting for."""
+        return len(self._open) * self._resources.cores
 
     def conduct(self) -> Trial:
+        """Fit the splits and store the trial, whether it finishes or not."""
         runner, trial = self.runner, self.trial
-        size = runner.size(self.model)
-        needed, available = self.model.learner.memory(size), runner.executor.memory_per_slot()
-        if needed > available:
-            trial.status = "skipped"
-            trial.reason = f"it needs about {needed / 2**30:.1f} GB, and a worker has {available / 2**30:.1f} GB"
+        request = self.model.learner.resources(runner.size(self.model), runner.executor.gpus)
+        self._resources = runner.executor.grant(request)
+        if request.memory > self._resources.memory:
+            needed, available = request.memory / 2**30, self._resources.memory / 2**30
+            trial.status, trial.reason = (
+                "skipped",
+                f"it needs about {needed:.1f} GB, and a worker has {available:.1f} GB",
+            )
             return runner.trials.add(trial)
         try:
-            outcomes = self._fit_splits()
+            self._fit_splits()
         except (TaskError, InputError) as error:
-            trial.status, trial.reason = "failed", str(error)
+            trial.status, trial.reason, trial.traceback = "failed", str(error), user_traceback(error)
             return runner.trials.add(trial)
-        fits = [outcome.fit for outcome in outcomes]
-        trial.seconds = round(sum(outcome.seconds for outcome in outcomes), 3)
-        trial.fit_seconds = round(sum(outcome.fit_seconds for outcome in outcomes), 3)
-        trial.rounds = [fit.rounds for fit in fits]
-        if any(fit.was_cut for fit in fits):
-            trial.cut_at = [fit.last_rounds for fit in fits]
-            trial.key = runner.cut_key(trial.key, trial.cut_at)
-        importances = Fitted.joined(fits, fits[0].valid, fits[0].test).importances
-        ranked = sorted(importances.items(), key=lambda item: -item[1])
-        trial.importances = {name: round(share, 6) for name, share in ranked[:KEPT_IMPORTANCES] if share > 0}
-        return runner.trials.add(trial, self._predictions(fits))
+        self._summarise()
+        return runner.trials.add(trial, self._predictions(), self._models())
 
-    def _fit_splits(self) -> list[Outcome]:
-        splits, hopeless = range(self.runner.folds.n_splits), self.bounds.is_hopeless
-        outcomes = self._fit(splits[:1] if hopeless else splits)
-        if hopeless and len(splits) > 1:
-            if hopeless(self.runner.trials.split_scores(self._valid([outcomes[0].fit]))[1][0]):
+    def _inherited(self) -> dict[int, Outcome]:
+        if self.earlier is None or (stored := self.earlier.predictions).test_by_split is None:
+            return {}
+        earlier, scored = self.earlier, self.runner.folds.scored_splits
+        done = [split for split, test in enumerate(stored.test_by_split) if not np.isnan(test).any()]
+        outcomes, fits = {}, len(earlier.rounds)
+        for split, rounds, last in zip(done, earlier.rounds, earlier.cut_at or earlier.rounds, strict=False):
+            valid, test = stored.valid[scored == split], stored.test_by_split[split]
+            fit = Fitted(valid, test, rounds, last, bool(earlier.cut_at), earlier.importances)
+            outcomes[split] = Outcome(fit, earlier.seconds / fits, earlier.fit_seconds / fits, None)
+        return {split: outcome for split, outcome in outcomes.items() if split in self._splits}
+
+    def _fit_splits(self) -> None:
+        if self.bounds.should_prune and len(self._splits) > 1:
+            first = self._splits[0]
+            self._fit([first])
+            if self.bounds.should_prune(self.runner.trials.split_scores(self._valid())[1][first]):
                 self.trial.status, self.trial.reason = "partial", "it was well behind on the first split"
-                return outcomes
-            outcomes += self._fit(splits[1:])
-        if self.model.test_mode == "refit":
-            outcomes += self._fit([FULL], self._refit_rounds([outcome.fit.rounds for outcome in outcomes]))
-        return outcomes
+                return
+        self._fit(self._splits)
+        if self.model.test_mode != "average":
+            self._fit([FULL], self._refit_rounds([self._outcomes[split].fit.rounds for split in self._splits]))
 
     def _refit_rounds(self, by_split: Sequence[list[int]]) -> list[int]:
         counts = np.mean([rounds for rounds in by_split if len(rounds) == len(by_split[-1])], axis=0)
@@ -91,44 +131,81 @@ class Run:
         scale = REFIT_ROUNDS if self.model.learner.can_boost_from else 1.0
         return [max(1, round(scale * count)) for count in counts]
 
-    def _fit(self, splits: Sequence[int], round_limits: list[int] | None = None) -> list[Outcome]:
-        tasks: list[Future[Outcome]] = []
+    def _fit(self, splits: Sequence[int], round_limits: list[int] | None = None) -> None:
+        splits = [split for split in splits if split not in self._outcomes]
+        self._open = set(splits)
+        tasks: dict[Future[Outcome], int] = {}
         try:
-            for split in splits:
-                limits = self.bounds.cut_at[split] if self.bounds.cut_at else round_limits
-                inputs, job = prepare_job(self.runner, self.model, split)
-                job = replace(
-                    job,
-                    seconds=self.bounds.seconds,
-                    not_after=self.bounds.not_after,
-                    turns_left=self._turns_from(split),
-                    round_limits=limits or [],
-                )
-                timeout = self.model.timeout or self.bounds.timeout
-                tasks.append(self.runner.executor.submit(fit_split, inputs, job, timeout=timeout))
+            for place, split in enumerate(splits):
+                tasks[self._submit(split, len(splits) - place, round_limits)] = split
             done, _ = wait(tasks, return_when=FIRST_EXCEPTION)
-            return [task.result() for task in sorted(tasks, key=lambda task: task not in done)]
+            for task in sorted(tasks, key=lambda task: task not in done):
+                self._outcomes[tasks[task]] = task.result()
         finally:
             for task in tasks:
                 self.runner.executor.abort(task)
 
-    def _turns_from(self, split: int) -> int:
-        """How many fits of this trial, this one included, must still run one after another."""
-        if split == FULL:
-            return 1
-        return math.ceil((self.runner.folds.n_splits - split) / self.runner.executor.slots) + (
-            self.model.test_mode == "refit"
+    def _submit(self, split: int, fits_left: int, round_limits: list[int] | None) -> Future[Outcome]:
+        bounds, executor = self.bounds, self.runner.executor
+        inputs, job = prepare_job(self.runner, self.model, split)
+        side_by_side = max(1, executor.slots // self._resources.cores)
+        most_bytes = self.runner.trials.models.largest if bounds.model_bytes is None else bounds.model_bytes
+        job = replace(
+            job,
+            seconds=bounds.seconds,
+            not_after=bounds.not_after,
+            turns_left=math.ceil(fits_left / side_by_side) + (split != FULL and self.model.test_mode != "average"),
+            round_limits=(bounds.cut_at[self._fits().index(split)] if bounds.cut_at else round_limits) or [],
+            model_bytes=most_bytes / len(self._predicting()) if split in self._predicting() else 0.0,
         )
+        timeout = self.model.timeout or bounds.timeout
+        task = executor.submit(
+            fit_split, inputs, job, timeout=timeout, resources=self._resources, priority=self.priority
+        )
+        task.add_done_callback(lambda _: self._settle(split, task))
+        return task
 
-    def _valid(self, fits: Sequence[Fitted]) -> np.ndarray:
-        """Blank for the splits that a partial trial never reached."""
-        valid = np.full((len(self.runner.folds.scored_rows), self.runner.competition.task.width), np.nan)
-        predicted = np.vstack([fit.valid for fit in fits])
-        valid[: len(predicted)] = predicted
+    def _settle(self, split: int, task: Future[Outcome]) -> None:
+        self._open.discard(split)
+        if not task.exception():
+            self.spent += task.result().seconds * self._resources.cores
+        self.runner.changed.set()
+
+    def _fits(self) -> list[int]:
+        return [*self._splits, *([] if self.model.test_mode == "average" else [FULL])]
+
+    def _predicting(self) -> list[int]:
+        """The splits whose models predict the test rows."""
+        return [FULL] if self.model.test_mode == "refit" else self._splits
+
+    def _summarise(self) -> None:
+        trial, outcomes = self.trial, [self._outcomes[split] for split in self._fits() if split in self._outcomes]
+        fits, cores = [outcome.fit for outcome in outcomes], self._resources.cores
+        trial.seconds = round(cores * sum(outcome.seconds for outcome in outcomes), 3)
+        trial.fit_seconds = round(cores * sum(outcome.fit_seconds for outcome in outcomes), 3)
+        trial.rounds = [fit.rounds for fit in fits]
+        trial.extends = self.earlier.key if self.earlier else ""
+        if any(fit.was_cut for fit in fits):
+            trial.cut_at = [fit.last_rounds for fit in fits]
+            trial.key = self.runner.cut_key(trial.key, trial.cut_at)
+        ranked = sorted(mean_importances(fits).items(), key=lambda item: -item[1])
+        trial.importances = {name: round(share, 6) for name, share in ranked[:KEPT_IMPORTANCES] if share > 0}
+
+    def _valid(self) -> np.ndarray:
+        """Blank for the splits that were not fitted."""
+        scored = self.runner.folds.scored_splits
+        valid = np.full((len(scored), self.runner.competition.task.width), np.nan)
+        for split, outcome in self._outcomes.items():
+            valid[scored == split] = outcome.fit.valid
         return valid
 
-    def _predictions(self, fits: Sequence[Fitted]) -> Predictions:
-        metric, n_splits = self.runner.competition.metric, self.runner.folds.n_splits
-        by_split = np.stack([fit.test for fit in fits[:n_splits]])
-        test = fits[-1].test if len(fits) > n_splits else metric.from_working(metric.to_working(by_split).mean(axis=0))
-        return Predictions(self._valid(fits), test, by_split if len(by_split) == n_splits else None)
+    def _predictions(self) -> Predictions:
+        c, tests = self.runner.competition, {split: outcome.fit.test for split, outcome in self._outcomes.items()}
+        blank = np.full((c.n_test, c.task.width), np.nan)
+        by_split = np.stack([tests.get(split, blank) for split in range(self.runner.folds.n_splits)])
+        used = [tests[split] for split in self._predicting() if split in tests] or list(tests.values())
+        return Predictions(self._valid(), c.metric.from_working(c.metric.to_working(np.stack(used)).mean(0)), by_split)
+
+    def _models(self) -> dict[int, bytes] | None:
+        models = {split: model for split, outcome in self._outcomes.items() if (model := outcome.model)}
+        return models if models.keys() == set(self._predicting()) and self.trial.status == "finished" else None

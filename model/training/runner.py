@@ -1,9 +1,9 @@
 """Where models become trials: the data, the folds, both stores and the workers, in one place."""
 
-import math
+import itertools
 import threading
 from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -14,6 +14,7 @@ from medalist.competition.competition import Competition
 from medalist.feature.base import Feature
 from medalist.feature.engine.sets import FeatureSet, columns_on
 from medalist.feature.store import FeatureStore
+from medalist.feature.tabular.input_columns import InputColumns
 from medalist.model.learners.base import Size
 from medalist.model.model import Model, as_model
 from medalist.model.training.fitting import SharedFitData
@@ -36,24 +37,43 @@ NOT_A_TEACHER = "pseudo_labels needs a plain model: one that builds on other tri
 
 @dataclass(eq=False)
 class TrialRunner:
+    """Turns models into stored trials.
+
+    Args:
+        competition: The data.
+        folds: Its splits.
+        executor: The workers.
+        features: The feature cache.
+        trials: The trial store.
+        feature_sets: By name; it has at least "default".
+        seed: For models that set none.
+        clock: Waits end with `TimeoutError` when it runs out.
+    """
+
     competition: Competition
     folds: Folds
     executor: Executor
     features: FeatureStore
     trials: TrialStore
     feature_sets: dict[str, FeatureSet]
-    """Has at least "default"."""
     seed: int = 0
     clock: Clock = field(default_factory=Clock)
-    """Waits end with `TimeoutError` when it runs out."""
 
     def __post_init__(self) -> None:
+        self.changed = threading.Event()
+        """Set whenever a fit or a trial ends."""
         self._running: dict[str, Future[Trial]] = {}
+        self._runs: dict[Future[Trial], Run] = {}
+        self._order = itertools.count(1)
         self._shapes: dict[str, tuple[list[str] | None, float]] = {}
         self._lock = threading.RLock()
 
     def run(self, work: Iterable[Any]) -> list[Trial]:
-        """Run learners, models and tuners, or find their trials in the store, and wait for them all."""
+        """Run learners, models and tuners, or find their trials in the store, and wait for them all.
+
+        Args:
+            work: Learners, models and tuners.
+        """
         from medalist.model.tuning.search import Search
         from medalist.model.tuning.tuners import Tuner
 
@@ -66,22 +86,48 @@ class TrialRunner:
         return [future.result(self.clock.timeout()) for future in started]
 
     def start(self, model: Any, bounds: Bounds = Bounds(), **notes: Any) -> Future[Trial]:  # noqa: B008
-        """Begin a trial unless it is stored or under way. `notes` are fields for its record."""
+        """Begin a trial unless it is stored or under way.
+
+        Args:
+            model: A model or a learner.
+            bounds: What it may spend.
+            **notes: Fields for its record.
+        """
         given = as_model(model)
         model = self.resolve(given)
         key = self.cut_key(self.key(model), bounds.cut_at)
         with self._lock:
             stored = self.trials.get(key)
-            if stored and (stored.status == "finished" or (stored.status == "partial" and bounds.is_hopeless)):
-                self.trials.mark(stored, outdated=False)
+            if stored and (stored.status == "finished" or (stored.status == "partial" and bounds.should_prune)):
+                if not stored.outdated_because.startswith("dropped"):
+                    self.trials.mark(stored, "")
                 return finished(stored)
             if key not in self._running:
                 trial = self._record(key, model, given, cut_at=list(bounds.cut_at), **notes)
-                self._running[key] = in_thread(Run(self, model, trial, bounds).conduct)
+                run = Run(
+                    self,
+                    model,
+                    trial,
+                    bounds,
+                    next(self._order),
+                    stored if stored and stored.load else self._on_fewer_splits(trial),
+                )
+                future = self._running[key] = in_thread(run.conduct)
+                self._runs[future] = run
+                future.add_done_callback(self._forget)
             return self._running[key]
 
     def running(self) -> list[Future[Trial]]:
-        return [future for future in list(self._running.values()) if not future.done()]
+        """List the trials under way."""
+        return list(self._runs)
+
+    def spent(self, trial: Future[Trial]) -> float:
+        """Return the core seconds that the finished fits of a trial under way have taken.
+
+        Args:
+            trial: What `start` returned.
+        """
+        return run.spent if (run := self._runs.get(trial)) else 0.0
 
     def stop(self) -> None:
         """Abandon the trials under way. Once it returns, none of them will write anything."""
@@ -92,21 +138,41 @@ class TrialRunner:
         self._running.clear()
 
     def wait_for_room(self) -> None:
-        """Return once the workers could do with another trial: there should always be one in their queue."""
-        while len(running := self.running()) > math.ceil(self.executor.slots / self.folds.n_splits):
-            if not wait(running, self.clock.timeout(), FIRST_COMPLETED).done:
-                raise TimeoutError
+        """Return once the workers could do with another trial: a few fits should always be waiting for them."""
+        slots = self.executor.slots
+        while sum(run.demand for run in list(self._runs.values())) > slots + slots // 8:
+            self.wait_for_change()
+
+    def wait_for_change(self) -> None:
+        """Return once a fit or a trial has ended since the last call."""
+        if not self.changed.wait(self.clock.timeout()):
+            raise TimeoutError
+        self.changed.clear()
+
+    def splits_of(self, model: Model) -> list[int]:
+        """List the splits that a model is validated on: all, or the first few, or for time the latest.
+
+        Args:
+            model: Its `splits` says how many.
+        """
+        every = list(range(self.folds.n_splits))
+        return every[-(model.splits or 0) :] if self.folds.kind.name == "time" else every[: model.splits]
 
     def resolve(self, model: Model) -> Model:
-        """The model with nothing left to context: features listed, sources run and keyed, seed and test mode set."""
+        """Return a model with its features listed, its sources run and keyed, and its seed and test mode set.
+
+        Args:
+            model: As the user gave it.
+        """
         if unset := dimensions(model):
             raise InputError(f"{next(iter(unset))} is a search space. Wrap the model in a tuner, such as TPE(...).")
+        model.learner.check()
         chosen = self.feature_set(model)
         if model.boost_from and not model.learner.can_boost_from:
             raise InputError(f"{model.learner.name} cannot boost from a trial. Use LightGBM, XGBoost or CatBoost.")
         start, features = model.boost_from, list(chosen.features or ())
         if isinstance(start, Feature):
-            features += [start] * (repr(start) not in map(repr, features))
+            features += [start] * (self.features.key(start) not in map(self.features.key, features))
         else:
             start = self._source(start)
         if (model.inputs or isinstance(start, str)) and self.folds.n_splits == 1:
@@ -127,7 +193,11 @@ class TrialRunner:
         return self.folds.kind.name == "time" or self.folds.n_splits == 1
 
     def keep_only(self, ready: Sequence[Feature]) -> None:
-        """Take the other default features out of every set, and stop computing them."""
+        """Take the other default features out of every set, and stop computing them.
+
+        Args:
+            ready: The features to keep.
+        """
         missing = [feature for feature in self.feature_sets["default"].features or () if feature not in ready]
         for feature in missing:
             self.features.drop(feature)
@@ -136,31 +206,58 @@ class TrialRunner:
                 chosen.features = [feature for feature in chosen.features if feature not in missing]
 
     def feature_set(self, model: Model) -> FeatureSet:
+        """Return the features and columns that a model learns from.
+
+        Args:
+            model: It lists features, or names a set, or leaves the choice to its learner's form.
+        """
+        if model.features is None and model.learner.form == "raw":
+            return FeatureSet([InputColumns()])
         if not isinstance(model.features, str | None):
             return FeatureSet(model.features)
         if (name := model.features or "default") not in self.feature_sets:
             raise unknown("feature set", name, self.feature_sets)
         chosen = self.feature_sets[name].over(self.feature_sets["default"])
-        return chosen.for_form(model.learner.form)
+        return chosen.for_form("trees" if model.learner.form == "raw" else model.learner.form)
 
     def key(self, resolved: Model) -> str:
-        """Covers the model, its features' keys, the labels, the folds and the training loss."""
+        """Return a trial's key, which covers the model, its features, the labels, the folds and the training loss.
+
+        Args:
+            resolved: From `resolve`.
+        """
         features = [self.features.key(feature) for feature in self.feature_set(resolved).features or ()]
         options = {n: v for n, v in resolved.arguments().items() if n not in ("features", "timeout") and v is not None}
         if isinstance(resolved.weights, str):  # The features' keys do not cover a column that is set aside.
             options["weights"] = self.competition.column(resolved.weights, "weigh")
-        return content_key(options, resolved.learner.params, features, self._ground_key)
+        return content_key(options, resolved.learner.params, features, self._shared_key)
 
     @staticmethod
     def cut_key(key: str, cut_at: Sequence[list[int]]) -> str:
-        """A trial that the clock cut short must not pass for the whole one."""
+        """Return the key of a trial that the clock may have cut short, which must not pass for the whole one.
+
+        Args:
+            key: The whole trial's key.
+            cut_at: The last round of each fit, or nothing.
+        """
         return content_key(key, cut_at) if cut_at else key
 
     def blocks(self, features: Sequence[Feature], split: int) -> list[Stored]:
+        """Compute some features or find them in the cache, and return their outputs' files.
+
+        Args:
+            features: The features.
+            split: For those that use labels.
+        """
         requests = [self.features.request(feature, split) for feature in features]
         return [request.result(self.clock.timeout()) for request in requests]
 
     def size(self, model: Model) -> Size:
+        """Measure one split of a model, once its features are computed.
+
+        Args:
+            model: Resolved or not.
+        """
         c, chosen = self.competition, self.feature_set(model)
         features, wanted = list(chosen.features or ()), columns_on(model.columns or chosen.columns, 0)
         columns, entries, known = len(model.inputs) * c.task.width, 0.0, set()
@@ -183,21 +280,32 @@ class TrialRunner:
         return Size(rows, len(self.folds.valid(last)) + c.n_test, columns, entries, outputs)
 
     @property
-    def ground(self) -> Stored:
+    def shared(self) -> Stored:
+        """What all fits share, on disk for the workers."""
         with self._lock:
-            return self._ground
+            return self._shared
 
     @cached_property
-    def _ground(self) -> Stored:
+    def _shared(self) -> Stored:
         return stash(
-            self.features.scratch, f"ground-{self._ground_key}", SharedFitData.of(self.competition, self.folds)
+            self.features.scratch, f"shared-{self._shared_key}", SharedFitData.of(self.competition, self.folds)
         )
 
     @cached_property
-    def _ground_key(self) -> str:
+    def _shared_key(self) -> str:
         c = self.competition
         fingerprint = self.trials.alignment.fingerprint
-        return content_key(self.features.labels_key, fingerprint, c.metric.objective, c.extra_labels)
+        return content_key(self.features.labels_key, fingerprint, c.metric.objective, c.extra_labels, c.group)
+
+    def _forget(self, future: Future[Trial]) -> None:
+        self._runs.pop(future, None)
+        self.changed.set()
+
+    def _on_fewer_splits(self, trial: Trial) -> Trial | None:
+        """A current trial of the same model that lacks some of the splits."""
+        recipe = trial.recipe | {"splits": None}
+        lacking = (other for other in self.trials.usable() if not (other.origin or self.trials.is_complete(other)))
+        return next((other for other in lacking if other.recipe | {"splits": None} == recipe), None)
 
     def _shape(self, block: Stored) -> tuple[list[str] | None, float]:
         """A dense output's column names, or a sparse one's entries per row."""
@@ -213,6 +321,8 @@ class TrialRunner:
         trial = self.trials.named(source) if isinstance(source, str) else self.run([source])[0]
         if trial.status != "finished":
             raise InputError(f"{trial.name} cannot be built on, since it did not finish: {trial.reason}.")
+        if not self.trials.is_complete(trial):
+            raise InputError(f"{trial.name} cannot be built on, since it was not validated on every split.")
         return trial.key
 
     def _teacher(self, source: "str | Model | None") -> str | None:

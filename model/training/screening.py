@@ -16,7 +16,7 @@ MOST_CELLS = 60_000_000
 
 def screened(problem: Problem, count: int) -> Problem:
     """The problem with its `count` best dense columns, and its sparse features as they are."""
-    key = content_key("screening", problem.matrices_key(), problem.train.labels, problem.loss)
+    key = content_key("screening", problem.matrices_key(), problem.train.labels, problem.loss.name)
     ranked = remember(key, lambda: _ranked_columns(problem), lambda names: 100 * len(names))
     whole = [part.name for part in problem.parts if sparse.issparse(part.block)]
     whole = [name for name in whole if problem.columns is None or name in problem.columns]

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from medalist.model.training.predictors import Predictor
 from medalist.model.training.problem import Fitted, Problem
 
 
@@ -13,6 +14,13 @@ class Stopper:
 
     The test rows take the round that is best on all validation rows. Each part of the validation rows takes the
     round that is best on the other parts (the earlier ones, for time), so no row's label picks its own prediction.
+
+    Args:
+        problem: The split being fitted.
+        max_rounds: The most rounds.
+        patience: Gives the rounds to wait after a best round.
+        usual_round: What rows take if no part may judge for them.
+        least_gain: A round is better only if it lowers the loss by this share.
     """
 
     def __init__(
@@ -23,10 +31,6 @@ class Stopper:
         usual_round: int,
         least_gain: float = 0.0,
     ) -> None:
-        """`patience` gives the rounds to wait after a best round. Rows that no part may judge take `usual_round`.
-
-        A round is better only if it lowers the loss by the share `least_gain`.
-        """
         self.least_gain = least_gain
         self.problem, self.patience, self.usual_round = problem, patience, usual_round
         self.max_rounds = problem.round_limits.pop(0) if problem.round_limits else max_rounds
@@ -45,11 +49,20 @@ class Stopper:
         return self.best_rounds[-1] == self.round
 
     def stages(self, step: int = 1) -> list[int]:
-        """The rounds at which to report."""
+        """List the rounds at which to report.
+
+        Args:
+            step: The rounds from one report to the next.
+        """
         return [*range(step, self.max_rounds, step), self.max_rounds]
 
     def report(self, round_number: int, predict_valid: Callable[[], np.ndarray]) -> bool:
-        """Take note of a round, and say whether to go on."""
+        """Take note of a round, and say whether to go on.
+
+        Args:
+            round_number: Counted from 1.
+            predict_valid: Gives the validation predictions as they now stand.
+        """
         self.round = round_number
         if len(self.valid):
             self._compare(predict_valid().reshape(self.valid.shape))
@@ -60,9 +73,20 @@ class Stopper:
         self.was_cut = time.monotonic() > self.problem.deadline
         return not self.was_cut
 
-    def fitted(self, test: np.ndarray, importances: dict[str, float] | None = None) -> Fitted:
+    def fitted(
+        self, test: np.ndarray, importances: dict[str, float] | None = None, predictor: Predictor | None = None
+    ) -> Fitted:
+        """Put the outcome together.
+
+        Args:
+            test: The test predictions of the best round.
+            importances: Shares by column name.
+            predictor: The model of the best round.
+        """
         test = test.reshape(len(self.problem.test), -1)
-        return Fitted(self.valid, test, [int(self.best_rounds[-1])], [self.round], self.was_cut, importances or {})
+        return Fitted(
+            self.valid, test, [int(self.best_rounds[-1])], [self.round], self.was_cut, importances or {}, predictor
+        )
 
     def _compare(self, predictions: np.ndarray) -> None:
         by_part = np.bincount(self.parts, self._row_losses(predictions), minlength=self.judges.shape[1])
@@ -77,11 +101,5 @@ class Stopper:
         self.watching &= [self.round - best < self.patience(best) for best in self.best_rounds]
 
     def _row_losses(self, predictions: np.ndarray) -> np.ndarray:
-        rows, loss = self.problem.valid, self.problem.loss
-        if loss == "multiclass":
-            losses = -np.log(np.take_along_axis(predictions, rows.labels.astype(int), axis=1) + 1e-12)
-        elif loss == "binary":
-            losses = -np.log(np.abs(1 - rows.labels - predictions) + 1e-12)
-        else:
-            losses = np.abs(rows.labels - predictions) ** (2 if loss == "squared" else 1)
-        return losses.sum(axis=1) * (1.0 if rows.weights is None else rows.weights)
+        rows = self.problem.valid
+        return self.problem.loss.per_row(rows.labels, predictions) * (1.0 if rows.weights is None else rows.weights)

@@ -11,6 +11,13 @@ from medalist.splitter.folds import Folds
 
 
 class Alignment:
+    """Converts predictions between a competition's row order and the stored one.
+
+    Args:
+        competition: The data.
+        folds: Its splits.
+    """
+
     def __init__(self, competition: Competition, folds: Folds) -> None:
         self.competition, self.folds = competition, folds
         self.train_order = competition.id_order
@@ -22,15 +29,13 @@ class Alignment:
     @cached_property
     def fingerprint(self) -> dict[str, str]:
         """What two stores must agree on for their predictions to be interchangeable."""
-        c, sides = self.competition, np.zeros((self.folds.n_splits, self.competition.n_train), np.int8)
-        for split, side in enumerate(sides):
-            side[self.folds.train(split)], side[self.folds.valid(split)] = 1, 2
+        c = self.competition
         return {
             "training ids": lasting_key("\n".join(c.train_ids.take(self.train_order).tolist())),
             "test ids": lasting_key("\n".join(c.test_ids.take(self.test_order).tolist())),
             "labels": lasting_key(c.labels[self.train_order].astype("<f8") + 0.0),
             "task": f"{c.task.kind} x {c.task.width}",
-            "folds": lasting_key(sides[:, self.train_order]),
+            "folds": list(self._leading_splits)[-1],
         }
 
     @cached_property
@@ -38,23 +43,47 @@ class Alignment:
         """Tells apart copies of the data whose rows are in another order."""
         return lasting_key(np.concatenate([self.valid_order, self.test_order]))
 
+    def splits_shared(self, fingerprint: Mapping[str, str]) -> int:
+        """Return how many splits a trial was made on, if they are the first of these folds, and otherwise 0.
+
+        Args:
+            fingerprint: The trial's.
+        """
+        has_same_data = {**fingerprint, "folds": ""} == {**self.fingerprint, "folds": ""}
+        return self._leading_splits.get(str(fingerprint.get("folds")), 0) if has_same_data else 0
+
     def to_stored(self, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """Put predictions into the stored order.
+
+        Args:
+            arrays: The fields of `Predictions`.
+        """
         return {name: values.take(self._rows(name), axis=-2) for name, values in arrays.items()}
 
-    def from_stored(self, stored: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-        arrays = {}
+    def from_stored(self, stored: Mapping[str, np.ndarray], n_splits: int) -> dict[str, np.ndarray]:
+        """Put predictions into the competition's order, blank for the splits that were added since.
+
+        Args:
+            stored: A trial's archive.
+            n_splits: How many splits the trial was made on.
+        """
+        arrays, width = {}, self.competition.task.width
         for name in ["valid", "test", *(["test_by_split"] if "test_by_split" in stored else [])]:
-            values, rows = np.asarray(stored[name]), self._rows(name)
-            shape = (
-                *([self.folds.n_splits] if name == "test_by_split" else []),
-                len(rows),
-                self.competition.task.width,
-            )
+            values, every = np.asarray(stored[name]), self._rows(name)
+            rows = every[: np.searchsorted(self.folds.scored_splits, n_splits)] if name == "valid" else every
+            by_split = name == "test_by_split"
+            shape = (*[n_splits] * by_split, len(rows), width)
             if values.shape != shape or values.dtype.kind != "f":
                 raise ValueError(f"{name} holds {values.dtype} of shape {values.shape}, not floats of shape {shape}")
-            arrays[name] = np.empty_like(values)
-            arrays[name][..., rows, :] = values
+            arrays[name] = np.full((*[self.folds.n_splits] * by_split, len(every), width), np.nan, values.dtype)
+            (arrays[name][:n_splits] if by_split else arrays[name])[..., rows, :] = values
         return arrays
+
+    @cached_property
+    def _leading_splits(self) -> dict[str, int]:
+        """The key of the first split, of the first two and so on, with their number."""
+        sides = np.ascontiguousarray(self.folds.roles[:, self.train_order])
+        return {lasting_key(sides[:count]): count for count in range(1, len(sides) + 1)}
 
     def _rows(self, name: str) -> np.ndarray:
         return self.valid_order if name == "valid" else self.test_order

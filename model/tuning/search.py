@@ -59,7 +59,7 @@ class Search:
         for units in self.tuner.candidates(self.space, self._history(), [self.runner.seed, step]):
             values = {path: self.space[path].at(unit) for path, unit in units.items()}
             if (point := describe(values)) not in self._points:
-                bounds = replace(bounds, is_hopeless=self._is_hopeless if self.prunes else None)
+                bounds = replace(bounds, should_prune=self._should_prune if self.prunes else None)
                 model = substitute(self.model, values)
                 return self._take(point, self.runner.start(model, bounds, search=self.key, point=point, step=step))
         return None
@@ -99,7 +99,7 @@ class Search:
             for point, trial in trials
         ]
 
-    def _is_hopeless(self, first_score: float | None) -> bool:
+    def _should_prune(self, first_score: float | None) -> bool:
         """Worse on the first split than the median of this search's finished trials."""
         loss = self.runner.competition.metric.loss
         scores = [trial.split_scores[0] for trial in self.done() if trial.status == "finished"]

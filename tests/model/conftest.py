@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,9 +9,11 @@ from medalist.competition.source import Source
 from medalist.feature.engine.sets import FeatureSet
 from medalist.feature.store import FeatureStore
 from medalist.feature.tabular.raw import LabelEncoding, Numbers
+from medalist.model.training.layers import raw_scores
 from medalist.model.training.runner import TrialRunner
 from medalist.model.trials.store import TrialStore
 from medalist.runtime.local import LocalExecutor
+from medalist.runtime.spec import revive
 from medalist.splitter.base import resolve_splitter
 
 N_TRAIN, N_TEST = 450, 150
@@ -42,6 +46,21 @@ def tables(task, seed=0):
     return rows, pd.DataFrame(targets)
 
 
+def predict_kept(runner, trial):
+    """The test predictions again, from the trial's saved models and the test rows alone."""
+    c, answers = runner.competition, []
+    features, start = revive(trial.recipe["features"]), revive(trial.recipe["boost_from"])
+    for split, predictor in runner.trials.models.load(trial.key).items():
+        blocks = [stored.load(stored.path) for stored in runner.blocks(features, split)]
+        inputs = [raw_scores([runner.trials.get(key)], c, runner.folds, split) for key in trial.recipe["inputs"]]
+        blocks += [pd.concat(inputs, axis=1)] if inputs else []
+        scores = (
+            raw_scores([runner.trials.get(start)], c, runner.folds, split).to_numpy()[c.test_rows] if start else None
+        )
+        answers.append(predictor([getattr(block, "iloc", block)[c.test_rows] for block in blocks], scores))
+    return c.metric.from_working(np.mean(answers, axis=0))
+
+
 @pytest.fixture
 def make_runner(tmp_path, executor):
     def make(task="regression", change=None, splitter="kfold:folds=3", folder="out", **source):
@@ -58,6 +77,7 @@ def make_runner(tmp_path, executor):
             competition, folds, executor, features, TrialStore(out / "trials", competition, folds), sets
         )
         runner.answers = targets[N_TRAIN:]
+        runner.predict_kept = partial(predict_kept, runner)
         return runner
 
     return make

@@ -67,6 +67,8 @@ def test_contract(make_runner, learner, task):
         np.testing.assert_allclose(predictions.test.sum(axis=1), 1, atol=1e-4)
     if task == "regression":
         assert np.corrcoef(predictions.test[:, 0], runner.answers["y"])[0, 1] > 0.75
+    if not isinstance(learner, NeuralNet):
+        np.testing.assert_allclose(runner.predict_kept(trial), predictions.test, rtol=1e-4, atol=1e-5)
     np.testing.assert_array_equal(finished(again, learner).predictions.test, predictions.test)
 
 
@@ -79,7 +81,7 @@ def test_both_ends_of_each_space_fit_and_cost_grows_with_the_rows(make_runner, l
 
 
 @pytest.mark.parametrize("learner", LEARNERS, ids=repr)
-def test_pitfall_10_a_class_absent_from_a_training_fold_keeps_its_column(make_runner, learner):
+def test_a_class_absent_from_a_training_fold_keeps_its_column(make_runner, learner):
     def add_a_lone_class(rows, targets):
         targets.loc[7, "y"] = "l"
 
@@ -91,7 +93,7 @@ def test_pitfall_10_a_class_absent_from_a_training_fold_keeps_its_column(make_ru
 
 
 @pytest.mark.parametrize("learner", [LightGBM(), XGBoost(), Linear(), SVM(), NeuralNet(hidden=(32,))], ids=repr)
-def test_pitfall_5_offsets_that_single_precision_would_erase(make_runner, learner):
+def test_offsets_that_single_precision_would_erase_are_kept(make_runner, learner):
     def shift(rows, targets):
         rows["a"] += 1e12
         rows.loc[3, "noise"] = 1e300
@@ -100,7 +102,7 @@ def test_pitfall_5_offsets_that_single_precision_would_erase(make_runner, learne
     assert finished(make_runner(change=shift), learner).score < 0.75
 
 
-def test_pitfall_6_odd_column_names_reach_the_importances(make_runner):
+def test_odd_column_names_reach_the_importances(make_runner):
     def rename(rows, targets):
         rows.columns = ["id", '血糖 [mg], "x"', "b:{1}", *rows.columns[3:]]
 

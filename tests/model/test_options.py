@@ -22,14 +22,14 @@ def make_rare(rows, targets):
 @pytest.mark.parametrize(
     "option", [{"resample": "up"}, {"resample": "down"}, {"class_weight": "balanced"}, {"class_weight": {1: 9}}]
 )
-def test_pitfall_14_probabilities_return_to_the_true_class_shares(make_runner, option):
+def test_probabilities_return_to_the_true_class_shares(make_runner, option):
     runner = make_runner("binary", make_rare)
     valid = predictions(runner, Model(DummyClassifier(), **option)).valid
     shares = [runner.competition.labels[runner.folds.train(split)].mean() for split in range(3)]
     np.testing.assert_allclose(valid[:, 0], np.array(shares)[runner.folds.scored_splits], rtol=1e-5)
 
 
-def test_pitfall_14_copies_of_a_row_never_reach_validation(make_runner):
+def test_copies_of_a_row_never_reach_validation(make_runner):
     def noise(rows, targets):
         targets["y"] = (np.random.default_rng(1).random(len(rows)) < 0.2).astype(int)
 
@@ -38,7 +38,7 @@ def test_pitfall_14_copies_of_a_row_never_reach_validation(make_runner):
 
 
 @pytest.mark.parametrize("transform", ["log", "boxcox", "yeojohnson"])
-def test_pitfall_11_a_transformed_target_is_inverted_once(make_runner, transform):
+def test_a_transformed_target_is_inverted_once(make_runner, transform):
     def exponentiate(rows, targets):
         targets["y"] = 100 * np.exp(targets["y"])
 
@@ -47,7 +47,7 @@ def test_pitfall_11_a_transformed_target_is_inverted_once(make_runner, transform
     assert np.median(np.abs(np.log(test / runner.answers["y"]))) < 0.3
 
 
-def test_pitfall_11_rmsle_trains_and_averages_in_log_space(make_runner):
+def test_rmsle_trains_and_averages_in_log_space(make_runner):
     def exponentiate(rows, targets):
         targets["y"] = np.expm1(targets["y"] + 6)
 
@@ -65,7 +65,7 @@ def test_the_training_loss_fits_the_metric(make_runner, learner):
     assert abs(np.median(predictions(runner, learner).test[:, 0] - runner.answers["y"])) < 1.5
 
 
-def test_pitfall_13_weights_reach_the_fit_and_the_metric(make_runner):
+def test_weights_reach_the_fit_and_the_metric(make_runner):
     def add_weights(rows, targets):
         rows["w"] = np.where(targets["y"] > 1, 5.0, 1.0)
 
@@ -209,7 +209,7 @@ def test_refit_learns_from_all_rows(make_runner):
     assert test[0, 0] == runner.competition.labels.max()
 
 
-def test_pitfall_18_time_folds_refit_on_the_latest_rows(make_runner):
+def test_time_folds_refit_on_the_latest_rows(make_runner):
     runner = make_runner(splitter=TIME)
     got = predictions(runner, DummyRegressor())
     assert 0 not in runner.folds.scored_rows
@@ -220,7 +220,7 @@ def test_pitfall_18_time_folds_refit_on_the_latest_rows(make_runner):
 @pytest.mark.parametrize(
     "learner", [LightGBM(learning_rate=0.2), XGBoost(), Linear(), NeuralNet(hidden=(16,))], ids=repr
 )
-def test_pitfall_20_no_label_picks_its_own_stopping_round(make_runner, learner):
+def test_no_label_picks_its_own_stopping_round(make_runner, learner):
     runner = make_runner()
     in_part = runner.folds.stopping_parts(0)[0] == 0
 
@@ -234,7 +234,7 @@ def test_pitfall_20_no_label_picks_its_own_stopping_round(make_runner, learner):
     assert not np.allclose(after[~in_part], before[~in_part])
 
 
-def test_pitfall_16_early_stopping_under_time_folds_sees_no_later_row(make_runner):
+def test_early_stopping_under_time_folds_sees_no_later_row(make_runner):
     runner = make_runner(splitter=TIME)
     latest = runner.folds.stopping_parts(1)[0] == 3
 

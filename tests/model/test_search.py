@@ -43,7 +43,7 @@ def test_tpe_closes_in_where_random_does_not(make_runner):
 
 
 @pytest.mark.parametrize("tuner", [Random, TPE])
-def test_pitfall_23_a_resumed_search_neither_repeats_nor_forgets(make_runner, tuner):
+def test_a_resumed_search_neither_repeats_nor_forgets(make_runner, tuner):
     first = make_runner().run([tuner(CONSTANT, trials=10)])
     resumed = make_runner().run([tuner(CONSTANT, trials=14)])
     unbroken = make_runner(folder="unbroken").run([tuner(CONSTANT, trials=14)])
@@ -78,7 +78,7 @@ def test_hopeless_trials_are_kept_as_partial_and_left_out_of_ensembles(make_runn
     assert trials[2] not in runner.trials.usable()
 
 
-def test_pitfall_22_the_record_is_enough_to_refit_even_a_trial_that_the_clock_cut(make_runner, tmp_path):
+def test_the_record_is_enough_to_refit_even_a_trial_that_the_clock_cut(make_runner, tmp_path):
     runner = make_runner()
     cut = runner.start(LightGBM(num_leaves=5), Bounds(seconds=0)).result()
     record = json.loads((tmp_path / "out" / "trials" / f"{cut.key}.json").read_text())

@@ -70,7 +70,7 @@ def test_a_column_that_gives_away_a_rare_class_is_a_leak(tmp_path):
     assert f"1 has {table['y'][:2000].mean():.1%}".replace(".0%", "%") in found["imbalance"].text
 
 
-def test_pitfall_7_a_file_sorted_by_class_is_reported(tmp_path):
+def test_a_file_sorted_by_class_is_reported(tmp_path):
     table = clean_table()
     table["y"] = pd.qcut(table["y"], 3, labels=["low", "mid", "high"]).astype(str)
     table = pd.concat([table[:2000].sort_values("y"), table[2000:]])
@@ -134,7 +134,7 @@ def test_histograms_hold_every_row_and_gather_outliers(tmp_path):
     assert outliers.y == pytest.approx([1])
 
 
-def test_pitfall_5_extreme_values_are_drawn_without_warnings(tmp_path, recwarn):
+def test_extreme_values_are_drawn_without_warnings(tmp_path, recwarn):
     table = clean_table().assign(
         infinite=np.where(NOISE > 2, np.inf, NOISE),
         huge=NOISE * 1e300,
