@@ -3,6 +3,7 @@ from .base import SupervisedFeature as SupervisedFeature
 from .data import Data as Data
 from .data import Labels as Labels
 from .engine.compute import FeatureError as FeatureError
+from .engine.fitted import FittedFeatures as FittedFeatures
 from .engine.profile import DataProfile as DataProfile
 from .engine.sets import FeatureSet as FeatureSet
 from .relational.bags import Bag as Bag

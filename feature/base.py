@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 from medalist.feature.data import Data, Labels
+from medalist.runtime.resources import ONE_CORE, Resources
 from medalist.runtime.spec import Spec, leaves
 
 if TYPE_CHECKING:
@@ -83,6 +84,10 @@ class Feature(Spec):
         needs_arguments = any(p.default is p.empty and p.kind is p.POSITIONAL_OR_KEYWORD for p in parameters)
         return [] if needs_arguments or is_abstract(cls) else [cls()]
 
+    def resources(self) -> Resources:
+        """Return the cores, GPUs and memory that computing it needs: by default one core and no GPU."""
+        return ONE_CORE
+
     @property
     def name(self) -> str:
         """The name in messages and in `without_features`, and the name of an output of one column."""
@@ -90,7 +95,8 @@ class Feature(Spec):
 
     def upstream(self) -> list["Feature"]:
         """Return the features that this one builds on: its `needs`, and those among its arguments."""
-        return [value for _, value in leaves([self.needs, vars(self)], Feature) if isinstance(value, Feature)]
+        held = leaves([self.needs, vars(self)], Feature)
+        return list(dict.fromkeys(value for _, value in held if isinstance(value, Feature)))
 
     def uses_labels(self) -> bool:
         """Return whether it is supervised or builds on a feature that is, and so has one output per split."""

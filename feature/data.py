@@ -21,7 +21,12 @@ Block: TypeAlias = pd.DataFrame | sparse.csr_matrix
 T = TypeVar("T")
 
 
-@dataclass(eq=False)
+def take_rows(block: Any, positions: np.ndarray) -> Any:
+    """Return some rows of a Series, DataFrame or sparse matrix, numbered from 0."""
+    return block[positions] if sparse.issparse(block) else block.take(positions).reset_index(drop=True)
+
+
+@dataclass
 class Reads:
     """What a feature read while it was computed.
 
@@ -34,6 +39,9 @@ class Reads:
     columns: set[str] = field(default_factory=set)
     tables: set[str] = field(default_factory=set)
     files: dict[str, str | None] = field(default_factory=dict)
+
+    def __or__(self, other: "Reads") -> "Reads":
+        return Reads(self.columns | other.columns, self.tables | other.tables, self.files | other.files)
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,9 +13,11 @@ from scipy import sparse
 
 from medalist.feature.base import Feature, SupervisedFeature, defines_compute
 from medalist.feature.data import Block, Data, Labels, Reads
+from medalist.feature.engine.opened import files_read
 from medalist.feature.engine.outputs import as_block
 from medalist.feature.engine.outputs import distinct as distinct
 from medalist.runtime.errors import InputError
+from medalist.runtime.keys import file_key
 
 Pairs = Sequence[tuple[np.ndarray, np.ndarray]]
 
@@ -52,23 +54,29 @@ def fit_feature(
         pairs: The (known, wanted) rows of each call of a supervised feature. Rows that are never wanted stay blank.
     """
     data = replace(data, upstream=upstream, shared={}, reads=Reads())
-    state, is_stateless = None, defines_compute(type(feature))
-    with blamed_on(feature):
-        if not isinstance(feature, SupervisedFeature):
-            state, output = (None, feature.compute(data)) if is_stateless else feature.fit_transform(data)
-            return Computed(as_block(output, feature.name, data), state, data.reads)
-        assert labels is not None
-        pieces = []
-        for known, wanted in pairs:
-            asked = data.take(wanted)
-            if is_stateless:
-                output = feature.compute(data.take(known), labels.take(known), asked)
-            else:
-                state = feature.fit(data.take(known), labels.take(known))
-                output = feature.transform(state, asked)
-            pieces.append(as_block(output, feature.name, asked))
-        block = _scatter(pieces, np.concatenate([wanted for _, wanted in pairs]), len(data))
-        return Computed(block, state, data.reads)
+    with blamed_on(feature), files_read(feature) as files:
+        if isinstance(feature, SupervisedFeature):
+            assert labels is not None
+            state, block = _cross_fit(feature, data, labels, pairs)
+        else:
+            has_state = not defines_compute(type(feature))
+            state, output = feature.fit_transform(data) if has_state else (None, feature.compute(data))
+            block = as_block(output, feature.name, data)
+    data.reads.files = {str(path): file_key(path) for path in sorted(files)}
+    return Computed(block, state, data.reads)
+
+
+def _cross_fit(feature: SupervisedFeature, data: Data, labels: Labels, pairs: Pairs) -> tuple[Any, Block]:
+    state, pieces = None, []
+    for known, wanted in pairs:
+        asked = data.take(wanted)
+        if defines_compute(type(feature)):
+            output = feature.compute(data.take(known), labels.take(known), asked)
+        else:
+            state = feature.fit(data.take(known), labels.take(known))
+            output = feature.transform(state, asked)
+        pieces.append(as_block(output, feature.name, asked))
+    return state, _scatter(pieces, np.concatenate([wanted for _, wanted in pairs]), len(data))
 
 
 @contextmanager

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from medalist.competition.strings import STRING
 from medalist.feature.data import Block, Data
 from medalist.runtime.errors import InputError
 
@@ -81,8 +82,10 @@ def _as_frame(output: Any, name: str) -> pd.DataFrame:
     else:
         names = [str(title) for title in frame.columns]
     frame = frame.set_axis(distinct(names), axis=1).reset_index(drop=True)
-    for title in frame.columns[frame.dtypes == np.dtype(object)]:
-        column = frame[title].convert_dtypes()
-        is_number = pd.api.types.is_numeric_dtype(column)
-        frame[title] = column.astype(float) if is_number else column.astype("str").where(column.notna())
+    for title, dtype in frame.dtypes.items():
+        column = frame[title].convert_dtypes() if dtype == np.dtype(object) else None
+        if column is not None:
+            frame[title] = column.astype(float if pd.api.types.is_numeric_dtype(column) else STRING)
+        elif dtype.kind == "b" or (dtype.kind in "iuf" and not isinstance(dtype, np.dtype)):
+            frame[title] = frame[title].astype(float)  # These have no NaN for the rows that cross-fitting leaves blank.
     return frame
