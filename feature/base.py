@@ -50,6 +50,8 @@ class Feature(Spec):
     def fit(self, data: Data) -> Any:
         """Return the state that `transform` needs: any picklable object. By default there is none.
 
+        A state that holds rows or labels as they are should say so in a string attribute, `carries`.
+
         Args:
             data: The training and test rows together.
         """

@@ -76,7 +76,9 @@ def _steps(
     def add(feature: Feature, split: int) -> int:
         if (identity := identify(feature, split)) not in places:
             sources = [add(source, split) for source in feature.upstream()]
-            upstream = {source: steps[at].computed.block for source, at in zip(feature.upstream(), sources, strict=True)}
+            upstream = {
+                source: steps[at].computed.block for source, at in zip(feature.upstream(), sources, strict=True)
+            }
             places[identity] = len(steps)
             steps.append(Step(feature, obtain(feature, split, upstream), sources, supervision.known(feature, split)))
         return places[identity]

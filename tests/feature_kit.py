@@ -5,8 +5,9 @@ import pandas as pd
 
 from medalist.competition.competition import Competition
 from medalist.competition.metrics.builtin import usual_metric
+from medalist.competition.strings import STRING
 from medalist.competition.task import Task
-from medalist.feature.data import Data, Labels
+from medalist.feature.data import Data, Labels, take_rows
 from medalist.feature.engine.compute import fit_feature
 from medalist.feature.engine.profile import DataProfile
 from medalist.splitter.folds import FoldKind
@@ -22,7 +23,7 @@ def typed(columns, text=()):
         elif column.dtype.kind in "fiub":
             frame[name], kinds[name] = column.astype(float), "number"
         elif name in text:
-            frame[name], kinds[name] = column.astype("str"), "text"
+            frame[name], kinds[name] = column.astype(STRING), "text"
         else:
             frame[name], kinds[name] = column.astype("category"), "key" if column.nunique() > 50 else "category"
     return frame, kinds
@@ -36,7 +37,7 @@ def toy(columns, labels=None, *, task=REGRESSION, tables=None, ids=None, text=()
     return Competition(
         rows=rows,
         kinds=kinds,
-        ids=pd.Series(range(len(rows)) if ids is None else ids, name="id").astype("str"),
+        ids=pd.Series(range(len(rows)) if ids is None else ids, name="id").astype(STRING),
         n_test=len(rows) - len(labels),
         labels=labels.reshape(len(labels), -1),
         task=task,
@@ -70,3 +71,25 @@ def suggested(kind, competition, **fold_kind):
 
 def same(actual, expected):
     np.testing.assert_allclose(np.asarray(actual, float), np.asarray(expected, float), rtol=1e-5, atol=1e-6)
+
+
+def new_rows(competition, positions, tables=None):
+    """Some rows as a later file gives them: its categories have only their own levels."""
+    rows = competition.rows.take(positions)
+    for name in rows.select_dtypes("category"):
+        rows[name] = rows[name].cat.remove_unused_categories()
+    sides = {name: typed(table)[0] for name, table in (tables or {}).items()}
+    return Data.of_new(rows, competition.ids.take(positions), sides)
+
+
+def assert_same_block(actual, whole, positions):
+    expected = take_rows(whole, positions)
+    if not isinstance(expected, pd.DataFrame):
+        same(actual.toarray(), expected.toarray())
+        return
+    assert list(actual) == list(expected)
+    for name, column in expected.items():
+        if column.dtype.kind in "fiub":
+            np.testing.assert_allclose(actual[name], column, rtol=1e-4, atol=1e-5, err_msg=name)
+        else:
+            assert list(map(str, actual[name])) == list(map(str, column)), name

@@ -24,7 +24,7 @@ class FeatureCache:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._project = Path(os.path.abspath(folder)).parent.parent
+        self._project = folder.resolve().parent.parent
         self._lock = threading.Lock()
 
     def find(self, name: str) -> Stored | None:

@@ -12,6 +12,7 @@ from medalist.feature.base import Feature, SupervisedFeature
 from medalist.feature.data import Block, Data, Labels, take_rows
 from medalist.feature.engine.outputs import as_block
 from medalist.runtime.errors import InputError
+from medalist.runtime.origins import is_users_code
 
 SAMPLE_ROWS = 1000
 _MIN_AGREEMENT = 0.3
@@ -87,7 +88,7 @@ class CarriedRows:
             known, wanted = whole.take(self.labels.positions), whole.take(places)
             return as_block(feature.compute(known, self.labels, wanted), feature.name, wanted)
         block = as_block(feature.compute(whole), feature.name, whole)
-        if checks and not _agrees(self.sample, take_rows(block, np.arange(self.sample.shape[0]))):
+        if checks and is_users_code(type(feature).__module__) and not _agrees(self.sample, take_rows(block, np.arange(self.sample.shape[0]))):
             raise InputError(
                 "with the new rows added, `compute` gives the training rows values unlike those that the models "
                 "learnt from, as a vocabulary, clustering or projection does when it is fitted again. "
@@ -146,4 +147,4 @@ def _column_agrees(before: pd.Series, after: pd.Series) -> bool:
     before, after = before.astype(float), after.astype(float)
     change = (after - before).dropna()
     is_minor = (change != 0).mean() < 0.5 or (change >= 0).all() or (change <= 0).all()
-    return bool(is_minor or not before.corr(after) < _MIN_AGREEMENT)
+    return bool(is_minor or not before.corr(after, method="spearman") < _MIN_AGREEMENT)

@@ -104,6 +104,8 @@ class FittedFeatures:
                 held = [str(rows.ids.name), *rows.columns, *(f"{f.name}'s output" for f in step.feature.upstream())]
                 labels = "" if rows.labels is None else ", and training labels"
                 lines.append(f"For {step.feature.name}: {', '.join(held)} of {len(rows.ids):,} rows{labels}")
+            elif isinstance(phrase := getattr(step.computed.state, "carries", None), str):
+                lines.append(f"For {step.feature.name}: {phrase}")
         return list(dict.fromkeys(lines))
 
     def _fingerprints_of(self, data: Data) -> np.ndarray:

@@ -15,7 +15,15 @@ from medalist.runtime.origins import is_users_code
 from medalist.runtime.spec import leaves
 
 _opened: ContextVar[list[tuple[Any, bool]] | None] = ContextVar("opened", default=None)
-_SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/share/", "/usr/lib/", os.path.dirname(sysconfig.get_path("stdlib")))
+_SYSTEM = (
+    "/proc/",
+    "/sys/",
+    "/dev/",
+    "/etc/",
+    "/usr/share/",
+    "/usr/lib/",
+    str(Path(sysconfig.get_path("stdlib")).parent),
+)
 _LIBRARY_FOLDERS = (".cache", "__pycache__", "site-packages", "dist-packages", ".dist-info", ".egg-info")
 _CODE = (".py", ".pyc", ".so")
 
@@ -38,8 +46,8 @@ def files_read(feature: Any) -> Iterator[set[Path]]:
         yield found
     finally:
         _opened.reset(token)
-    paths = [(Path(os.path.abspath(os.fsdecode(path))), is_written) for path, is_written in set(events)]
-    candidates = {path for path, _ in paths if not os.path.isdir(path)} | set(_named_files(feature))
+    paths = [(Path(os.fsdecode(path)).absolute(), is_written) for path, is_written in set(events)]
+    candidates = {path for path, _ in paths if not path.is_dir()} | set(_named_files(feature))
     found.update(filter(_is_data, candidates - {path for path, is_written in paths if is_written}))
 
 
@@ -61,12 +69,11 @@ def _is_data(path: Path) -> bool:
 
 def _named_files(feature: Any) -> Iterator[Path]:
     """Existing files that a string names: by itself, or inside a folder that another string names."""
-    names = {os.fspath(name) for name in _strings([type(feature), vars(feature)], {})}
-    folders = {"", *filter(os.path.isdir, names), *(os.path.dirname(name) for name in names if name.endswith(".py"))}
-    for name in (name for name in names if PurePath(name).suffix and len(name) < 300):
-        for path in {name, *(os.path.join(folder, name.lstrip("/")) for folder in folders)}:
-            if os.path.isfile(path):
-                yield Path(os.path.abspath(path))
+    names = {Path(name) for name in _strings([type(feature), vars(feature)], {})}
+    folders = {Path(), *filter(os.path.isdir, names), *(name.parent for name in names if name.suffix == ".py")}
+    for name in (name for name in names if name.suffix):
+        places = {name, *(folder / str(name).lstrip("/") for folder in folders)}
+        yield from (path.absolute() for path in filter(os.path.isfile, places))
 
 
 def _strings(values: Any, entered: dict[int, Any]) -> Iterator[str | PurePath]:

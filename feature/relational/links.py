@@ -16,32 +16,40 @@ On: TypeAlias = str | Sequence[str] | Mapping[str, str] | None
 
 
 def rows_with_id(data: Data) -> pd.DataFrame:
+    """Return every column that could be a key: the id and the input columns."""
     rows, ids = data.frame(), data.ids
     return rows if ids.name in rows else pd.concat([ids, rows], axis=1)
 
 
 def side_table(data: Data, name: str) -> pd.DataFrame:
+    """Return a side table, with text that keeps repeating as categories."""
     if name not in data.tables:
         raise unknown("side table", name, data.tables)
     return data.once(("side table", name), lambda _: _with_labels_as_categories(data.tables[name]))
 
 
+def text_columns(table: pd.DataFrame) -> list[str]:
+    """Return the names of a table's columns of free text."""
+    return [str(name) for name, dtype in table.dtypes.items() if isinstance(dtype, pd.StringDtype) or dtype == "O"]
+
+
 def _with_labels_as_categories(table: pd.DataFrame) -> pd.DataFrame:
     """Text that keeps repeating, such as an event's name, is counted rather than read."""
-    text = table.select_dtypes("str")
-    return table.astype({name: "category" for name in text if text[name].nunique() <= len(table) / 20})
+    return table.astype({name: "category" for name in text_columns(table) if table[name].nunique() <= len(table) / 20})
 
 
-def settle_keys(left: pd.DataFrame, right: pd.DataFrame, table: str, on: On) -> dict[str, str]:
+def settle_keys(left: Data | pd.DataFrame, right: pd.DataFrame, table: str, on: On) -> dict[str, str]:
+    """Return the key columns of the rows, or of a table in between, mapped to the side table's: given or inferred."""
     if on is None:
-        keys = infer_keys(left, right, table)
+        keys = infer_keys(rows_with_id(left) if isinstance(left, Data) else left, right, table)
     else:
         keys = dict(on) if isinstance(on, Mapping) else {name: name for name in ([on] if isinstance(on, str) else on)}
     if not keys:
         raise InputError(f"no key links the table {table!r}. Name one with on={{'our column': 'its column'}}.")
+    columns = [left.id_name, *left.kinds] if isinstance(left, Data) else list(left)
     for ours, theirs in keys.items():
-        if ours not in left:
-            raise unknown("key column", ours, left.columns)
+        if ours not in columns:
+            raise unknown("key column", ours, columns)
         if theirs not in right:
             raise unknown(f"key column in {table!r} called", theirs, right.columns)
     return keys
@@ -57,6 +65,7 @@ def match(left: pd.DataFrame, right: pd.DataFrame, keys: Mapping[str, str]) -> t
 
 
 def is_unique(codes: np.ndarray) -> bool:
+    """Return whether no code occurs twice."""
     return bool(np.bincount(codes).max(initial=0) <= 1)
 
 
@@ -66,9 +75,9 @@ def _joint_codes(left: pd.Series, right: pd.Series) -> np.ndarray:
     kinds = {side.dtype.kind for side in levels}
     if "M" in kinds:
         levels = [pd.to_datetime(side.astype("str"), errors="coerce", format="ISO8601") for side in levels]
-    elif kinds & set("fiub"):
+    elif kinds & set("fb"):
         levels = [pd.to_numeric(side, errors="coerce").astype(float) for side in levels]
-    else:
+    elif kinds != {"i"}:
         # One file may spell 007 or 7.0 where the other spells 7, unless a file itself tells those apart.
         plain = [side.astype("str").str.replace(r"^0*(\d+)(?:\.0*)?$", r"\1", regex=True) for side in levels]
         levels = plain if all(side.is_unique for side in plain) else levels
@@ -125,7 +134,8 @@ def _could_be_key(column: pd.Series) -> bool:
 
 def _named_levels(table: pd.DataFrame) -> list[str]:
     """Columns whose values could identify a key under another name. Small integers match anything, so they cannot."""
-    strings = table.iloc[:1000, :50].select_dtypes(["category", "str"])
+    head = table.iloc[:1000, :50]
+    strings = head[[*head.select_dtypes("category"), *text_columns(head)]]
     return [
         str(name)
         for name, column in strings.items()

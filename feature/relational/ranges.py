@@ -11,7 +11,12 @@ STATISTICS = ("sum", "mean", "min", "max", "std", "last")
 
 
 class Timeline:
-    """Entries sorted by key and time, so that a key's entries between two times are one range of positions."""
+    """Entries sorted by key and time, so that a key's entries between two times are one range of positions.
+
+    Args:
+        keys: Each entry's key, as a code.
+        times: Each entry's time.
+    """
 
     def __init__(self, keys: np.ndarray, times: np.ndarray) -> None:
         self._times, ranks = np.unique(times, return_inverse=True)
@@ -20,29 +25,59 @@ class Timeline:
         self._places = places[self.order]
 
     def until(self, keys: np.ndarray, times: Any) -> np.ndarray:
-        """The position after each key's last entry at or before the time. A blank time precedes them all."""
+        """The position after each key's last entry at or before the time. A blank time precedes them all.
+
+        Args:
+            keys: The keys to ask about.
+            times: A time for each key, or one for all.
+        """
         ranks = np.where(np.isnan(times), 0, np.searchsorted(self._times, times, side="right"))
         return np.searchsorted(self._places, keys.astype(np.int64) * (len(self._times) + 1) + ranks)
 
     def between(self, keys: np.ndarray, after: Any, until: Any) -> "Ranges":
+        """Return the range of each key's entries between two times.
+
+        Args:
+            keys: The keys to ask about.
+            after: Entries at or before this time are left out.
+            until: Entries after this time are left out.
+        """
         stop = self.until(keys, until)
         return Ranges(np.minimum(self.until(keys, after), stop), stop)
 
 
 @dataclass(frozen=True)
 class Ranges:
+    """Ranges of positions in a timeline.
+
+    Args:
+        start: The first position of each range.
+        stop: The position after its last.
+    """
+
     start: np.ndarray
     stop: np.ndarray
 
     @property
     def lengths(self) -> np.ndarray:
+        """The number of entries in each range."""
         return self.stop - self.start
 
     def last(self, count: int | None) -> "Ranges":
+        """Return the ends of the ranges.
+
+        Args:
+            count: The most entries to keep of each, or None for all.
+        """
         return self if count is None else Ranges(np.maximum(self.start, self.stop - count), self.stop)
 
     def statistic(self, name: str, values: np.ndarray) -> np.ndarray:
-        """Of `values` in the timeline's order, skipping blanks. It is blank for an empty range, but a sum is 0."""
+        """Return a statistic of each range, skipping blanks. It is blank for an empty range, but a sum is 0.
+
+        Args:
+            name: sum, mean, min, max, std or last.
+            values: A value for each entry, in the timeline's order.
+        """
         if name not in STATISTICS:
             raise unknown("statistic", name, STATISTICS)
         if name == "last":

@@ -10,8 +10,9 @@ import pandas as pd
 from medalist.feature.base import Feature
 from medalist.feature.data import Data
 from medalist.feature.engine.profile import DataProfile
-from medalist.feature.relational.links import On, infer_keys, is_unique, match, rows_with_id, settle_keys, side_table
+from medalist.feature.relational.links import On, infer_keys, is_unique, match, rows_with_id
 from medalist.feature.relational.ranges import Ranges, Timeline
+from medalist.feature.relational.routes import Linked, Route, latest_date, own_date
 from medalist.feature.tabular.levels import cross
 from medalist.feature.temporal.dates import as_days
 from medalist.runtime.errors import InputError, unknown
@@ -19,13 +20,19 @@ from medalist.runtime.errors import InputError, unknown
 
 @dataclass(frozen=True)
 class Link:
-    """An inferred way from the competition's rows to a side table."""
+    """An inferred way from the competition's rows to a side table.
+
+    Args:
+        table: The side table.
+        on: The rows' key columns, mapped to those of the first table on the way.
+        via: The table in between, if any.
+        many: Whether a row can have several rows there.
+    """
 
     table: str
     on: dict[str, str]
     via: str | None
     many: bool
-    """Whether a row can have several rows there."""
 
 
 def find_links(profile: DataProfile) -> list[Link]:
@@ -46,65 +53,63 @@ def find_links(profile: DataProfile) -> list[Link]:
     return list(links.values())
 
 
-@dataclass(frozen=True)
-class Linked:
-    """A side table without its keys, with codes that equal those of the competition rows that it belongs to."""
+@dataclass(frozen=True, eq=False)
+class View:
+    """Which side rows a row sees, as settled when the feature was fitted.
 
-    table: pd.DataFrame
-    codes: np.ndarray
-    row_codes: np.ndarray
-    via_times: np.ndarray | None
+    Args:
+        route: The way to the side table.
+        time: The side table's time column, if it has one.
+        as_of: The rows' own time column, if they have one.
+    """
 
-
-def link(data: Data, table: str, on: On, via: str | None) -> Linked:
-    rows, near = rows_with_id(data), side_table(data, via or table)
-    keys = settle_keys(rows, near, via or table, on)
-    row_codes, codes = match(rows, near, keys)
-    if via is None:
-        return Linked(near.drop(columns=list(keys.values())), codes, row_codes, None)
-    far = side_table(data, table)
-    far_keys = settle_keys(near, far, table, None)
-    ends = (pd.DataFrame({"code": side}).reset_index() for side in match(near, far, far_keys))
-    near_rows, far_rows = pd.merge(*ends, on="code")[["index_x", "index_y"]].to_numpy().T
-    time = latest_date(near.drop(columns=list(keys.values())))
-    reached = far.drop(columns=list(far_keys.values())).take(far_rows).reset_index(drop=True)
-    return Linked(reached, codes[near_rows], row_codes, None if time is None else as_days(near[time])[near_rows])
-
-
-def latest_date(table: pd.DataFrame) -> str | None:
-    """The date column that says when a row happened: a birth or sign-up date lies before it."""
-    dates = table.select_dtypes("datetime").dropna(axis=1, how="all")
-    return max(dates, key=lambda name: np.nanmedian(as_days(dates[name])), default=None)
+    route: Route
+    time: str | None
+    as_of: str | None
 
 
 class SideRows(Feature):
-    """The base of features over many side-table rows per key. Rows dated after a row's own time are never seen."""
+    """The base of features over many side rows per key. Side rows dated after a row's own time are never seen.
+
+    Args:
+        table: The side table.
+        on: The key: a column, several, or a mapping from the rows' names to the table's. By default it is inferred.
+        via: The table through which this one is reached; `on` then names the keys of that table.
+        where: A filter: an expression for `DataFrame.eval`, or a function from the table to a mask.
+        time: The side table's time column; by default its latest date column.
+        as_of: The column with each row's own time; by default the latest date column.
+        window: Use only side rows less than this many days old, or units of a numeric time.
+        last: Use only the last so many side rows.
+    """
 
     table: str
     on: On = None
     _: KW_ONLY
     via: str | None = None
-    """The table through which this one is reached; `on` then names the keys of that table."""
     where: str | Callable[[pd.DataFrame], Any] | None = None
-    """A filter: an expression for `DataFrame.eval`, or a function from the table to a mask."""
     time: str | None = None
-    """The side table's time column; by default its latest date column."""
     as_of: str | None = None
-    """The column with each competition row's own time; by default the latest date column."""
     window: float | None = None
-    """Only rows less than this many days (or units of a numeric time) old."""
     last: int | None = None
 
     @property
     def prefix(self) -> str:
+        """The start of each output column's name: the table and the limits on its rows."""
         where = getattr(self.where, "__name__", self.where)
         limits = {"where": where, "within": self.window, "last": self.last}
         return " ".join([self.table, *(f"{word} {value}" for word, value in limits.items() if value is not None)])
 
-    def visible(self, data: Data) -> tuple[pd.DataFrame, Ranges, np.ndarray, np.ndarray]:
+    def _view(self, data: Data) -> View:
+        route = Route.fit(data, self.table, self.on, self.via)
+        return View(route, self.time or latest_date(route.link(data).table), self.as_of or own_date(data))
+
+    def _visible(self, view: View, data: Data) -> tuple[pd.DataFrame, Ranges, np.ndarray, np.ndarray]:
         """The side rows in order of key and time, the distinct ranges of them, and each row's range and own time."""
-        linked = link(data, self.table, self.on, self.via)
-        times, now = self._times(linked), self._now(data)
+        return data.once(view, lambda rows: self._find_visible(view, rows))
+
+    def _find_visible(self, view: View, data: Data) -> tuple[pd.DataFrame, Ranges, np.ndarray, np.ndarray]:
+        linked = view.route.link(data)
+        times, now = self._times(linked, view.time), None if view.as_of is None else as_days(data[view.as_of])
         if self.window is not None and (times is None or now is None):
             raise InputError(f"a window needs a time in {self.table!r} and in the rows. Name them: time=, as_of=.")
         keep = np.ones(len(linked.table), bool)
@@ -122,8 +127,7 @@ class SideRows(Feature):
         table = linked.table.take(kept[timeline.order])
         return table, Ranges(ranges.start[firsts], ranges.stop[firsts]), places, now
 
-    def _times(self, linked: Linked) -> np.ndarray | None:
-        name = self.time or latest_date(linked.table)
+    def _times(self, linked: Linked, name: str | None) -> np.ndarray | None:
         if name is None:
             return linked.via_times
         if name not in linked.table:
@@ -131,13 +135,14 @@ class SideRows(Feature):
         times = as_days(linked.table[name])
         return times if linked.via_times is None or self.time else np.maximum(times, linked.via_times)
 
-    def _now(self, data: Data) -> np.ndarray | None:
-        name = self.as_of or latest_date(data.frame())
-        return None if name is None else as_days(data[name])
-
     @staticmethod
     def timing(profile: DataProfile, link: Link) -> dict[str, Any]:
-        """The time arguments that time folds imply. They matter most for a numeric time, which no dtype gives away."""
+        """Return the time arguments that time folds imply. They matter most for a numeric time, which no dtype shows.
+
+        Args:
+            profile: The competition.
+            link: The way to the side table.
+        """
         time = profile.fold_kind.time
         if time is None or time not in profile.data.kinds:
             return {}

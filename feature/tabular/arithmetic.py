@@ -18,11 +18,18 @@ _MAX_COLUMNS = 300
 
 
 class Arithmetic(Feature):
-    """A column for each `(left, operator, right)`, with + - * or /. Division by zero gives a blank."""
+    """Sums, differences, products and ratios of two columns. Division by zero gives a blank.
+
+    Args:
+        terms: A `(left, operator, right)` for each output column, with + - * or /.
+
+    Example:
+        Arithmetic([("rooms", "/", "households")])
+    """
 
     terms: Sequence[tuple[Column, str, Column]]
 
-    def compute(self, data: Data) -> pd.DataFrame:
+    def transform(self, state: None, data: Data) -> pd.DataFrame:
         output = {}
         for left, sign, right in self.terms:
             if sign not in _OPERATORS:
@@ -34,14 +41,14 @@ class Arithmetic(Feature):
 
     @classmethod
     def suggest(cls, profile: DataProfile) -> Sequence[Feature]:
-        """Trees split on one column at a time, so they cannot see what sets two closely related columns apart."""
+        """Suggest ratios and differences of closely related columns, which trees cannot form themselves."""
         numbers = _measurements(profile)
         limit = min(6, profile.room(1_500_000))
         if numbers.shape[1] < 2 or not limit:
             return []
         positive = numbers.loc[:, (numbers > 0).sum() >= 0.98 * numbers.count()]
-        ratios = _left_over(np.log(positive.where(positive > 0)))
-        found = [(share, a, "/", b) for share, a, b in ratios] + [(s, a, "-", b) for s, a, b in _left_over(numbers)]
+        ratios = _close_pairs(np.log(positive.where(positive > 0)))
+        found = [(share, a, "/", b) for share, a, b in ratios] + [(s, a, "-", b) for s, a, b in _close_pairs(numbers)]
         terms: dict[tuple[str, str], tuple[str, str, str]] = {}
         for _, a, sign, b in sorted(found):
             terms.setdefault((a, b), (a, sign, b))
@@ -66,7 +73,7 @@ def _measurements(profile: DataProfile) -> pd.DataFrame:
     return sample.loc[:, (sample.nunique() >= 30) & (sample.count() >= 0.5 * len(sample))]
 
 
-def _left_over(numbers: pd.DataFrame) -> list[tuple[float, str, str]]:
+def _close_pairs(numbers: pd.DataFrame) -> list[tuple[float, str, str]]:
     """Pairs whose difference varies much less than either column, with the share of the variance that is left."""
     covariance = numbers.cov().to_numpy() if numbers.shape[1] > 1 else np.zeros((0, 0))
     variance = np.diag(covariance)
@@ -76,13 +83,19 @@ def _left_over(numbers: pd.DataFrame) -> list[tuple[float, str, str]]:
 
 
 class RowStatistics(Feature):
-    """The sum, mean, std, min, max or median across columns, or how many of them are `zeros` or `blanks`."""
+    """Statistics along each row, over many columns.
+
+    Args:
+        columns: Columns, and features that stand for their outputs.
+        statistics: Any of sum, mean, std, min, max and median, and the counts `zeros` and `blanks`.
+        title: The first word of each output column's name.
+    """
 
     columns: Columns
     statistics: Sequence[str] = ("sum", "std", "max", "zeros")
     title: str = "row"
 
-    def compute(self, data: Data) -> dict[str, pd.Series]:
+    def transform(self, state: None, data: Data) -> dict[str, pd.Series]:
         if wrong := [name for name in self.statistics if name not in _ROW_STATISTICS]:
             raise unknown("row statistic", wrong[0], _ROW_STATISTICS)
         numbers = numbers_of(data, self.columns)
@@ -90,7 +103,7 @@ class RowStatistics(Feature):
 
     @classmethod
     def suggest(cls, profile: DataProfile) -> Sequence[Feature]:
-        """Totals mean something over columns of one kind: amounts that are often zero, or flags."""
+        """Suggest totals over columns of one kind: amounts that are often zero, flags, and columns with blanks."""
         sample = profile.once(_number_sample)
         if sample.shape[1] > profile.room(20_000_000):
             return []

@@ -22,6 +22,7 @@ def categories(profile: DataProfile) -> dict[str, int]:
 
 
 def with_levels(profile: DataProfile, at_least: int) -> list[str]:
+    """The categories and keys that have at least so many levels."""
     return [name for name, levels in profile.once(categories).items() if levels >= at_least]
 
 
@@ -33,13 +34,13 @@ def mostly_ids(profile: DataProfile) -> bool:
 def id_keys(profile: DataProfile) -> list[Column]:
     """Everything with many recurring levels: ids, parts of strings, joined categories and spiky numbers."""
     ids = with_levels(profile, MANY_LEVELS)
-    # In a small table of measurements, what a value's twins say is noise.
+    # Do not target-encode repeated numbers in small tables.
     numbers = _spiky_numbers(profile) if ids or len(profile.data) >= 100_000 else []
     return [*ids, *_string_keys(profile), *_joined_keys(profile), *numbers[:4]]
 
 
 def crossing_degree(profile: DataProfile) -> int:
-    """Pairs of ids recur often enough to learn from only in a large table."""
+    """How many ids to cross. Pairs recur often enough to learn from only in a large table."""
     return 2 if mostly_ids(profile) or len(profile.data) >= 20_000 else 1
 
 

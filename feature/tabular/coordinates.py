@@ -16,12 +16,17 @@ _GRID = 24
 
 
 class Rotations(Feature):
-    """Two coordinates projected on slanted axes, so that trees can cut the map in any direction."""
+    """Two coordinates projected on slanted axes, so that trees can cut the map in any direction.
+
+    Args:
+        columns: The two coordinates.
+        angles: The angle of each axis, in degrees.
+    """
 
     columns: Columns
     angles: Sequence[float] = (30, 60, 120, 150)
 
-    def compute(self, data: Data) -> dict[str, pd.Series]:
+    def transform(self, state: None, data: Data) -> dict[str, pd.Series]:
         numbers = numbers_of(data, self.columns)
         if numbers.shape[1] != 2:
             raise InputError(f"it was given {numbers.shape[1]} columns of numbers. Name exactly two.")

@@ -8,14 +8,26 @@ import pandas as pd
 from medalist.feature.base import SupervisedFeature
 from medalist.feature.data import Data, Labels
 from medalist.feature.engine.scaling import standardise
-from medalist.feature.tabular.levels import Columns, Keys, key_codes, numbers_of, table_of
-from medalist.feature.tabular.network import Loss, Network
+from medalist.feature.tabular.encoders import KeyEncoder, look_up
+from medalist.feature.tabular.levels import Columns, Keys, numbers_of, table_of
+from medalist.runtime.errors import InputError
+
+_HIDDEN = 64
+_BATCH_ROWS = 256
 
 
 class EntityEmbedding(SupervisedFeature):
-    """A vector of `size` numbers for each key, learnt by predicting the target from the keys and any `numbers`.
+    """A vector for each level of each key, learnt by a small PyTorch network that predicts the target.
 
-    Every cross-fitting call starts from the same weights, which keeps the axes' meaning alike from call to call.
+    A level without labelled rows gets zeros. Every cross-fitting call starts from the same weights, which keeps the
+    axes' meaning alike from call to call.
+
+    Args:
+        keys: Columns and features. A tuple among them is one key: the cross of its members.
+        numbers: Number columns that the network sees beside the keys.
+        size: The length of each vector.
+        epochs: The number of passes over the rows.
+        seed: Seeds the first weights and the order of the rows.
     """
 
     default: ClassVar[bool] = False
@@ -25,24 +37,49 @@ class EntityEmbedding(SupervisedFeature):
     epochs: int = 4
     seed: int = 0
 
-    def compute(self, known: Data, labels: Labels, wanted: Data) -> pd.DataFrame:  # type: ignore[override]
-        keys = known.once("keys", lambda data: key_codes(data, self.keys))
+    def fit(self, known: Data, labels: Labels) -> tuple[KeyEncoder, list[np.ndarray]]:  # type: ignore[override]
+        encoder = KeyEncoder.fit(known, self.keys)
         numbers = known.once("numbers", lambda data: standardise(numbers_of(data, self.numbers).to_numpy())[0])
-        codes, targets = np.column_stack(list(keys.values())), labels.matrix
-        loss: Loss = "multiclass" if labels.task.kind == "multiclass" else "binary"
-        if not labels.task.predicts_probabilities:
-            loss, targets = "squared", (targets - targets.mean(axis=0)) / np.maximum(targets.std(axis=0), 1e-12)
-        levels = list(codes.max(axis=0) + 1)
-        network = Network(
-            numbers.shape[1], targets.shape[1], loss, levels, hidden=(64,), embedding_size=self.size, seed=self.seed
-        )
-        network.table *= 0.1
-        rows = known.positions
-        for _ in range(self.epochs):
-            network.train_epoch(numbers[rows], targets.astype(np.float32), codes[rows], labels.weights)
+        starts = np.cumsum([0, *encoder.sizes.values()])
+        slots = np.column_stack(list(encoder.codes(known, self.keys).values())) + starts[:-1]
+        table = self._train(slots, starts[-1], numbers[known.positions], labels)
+        table[np.bincount(slots.ravel(), minlength=len(table)) == 0] = 0
+        return encoder, np.split(table, starts[1:-1])
+
+    def transform(self, state: tuple[KeyEncoder, list[np.ndarray]], data: Data) -> pd.DataFrame:
+        encoder, tables = state
         output: dict[str, np.ndarray] = {}
-        for place, name in enumerate(keys):
-            is_known = np.bincount(codes[rows, place], minlength=levels[place]) > 0
-            vectors = (network.embedding(place) * is_known[:, None])[codes[wanted.positions, place]]
-            output |= {f"{name} embedding {axis}": values for axis, values in enumerate(vectors.T, 1)}
-        return table_of(output, wanted)
+        for (name, codes), table in zip(encoder.codes(data, self.keys).items(), tables, strict=True):
+            output |= {f"{name} embedding {axis}": values for axis, values in enumerate(look_up(table, codes, 0).T, 1)}
+        return table_of(output, data)
+
+    def _train(self, slots: np.ndarray, n_levels: int, numbers: np.ndarray, labels: Labels) -> np.ndarray:
+        """The vectors of all keys' levels in one table, of which `slots` names each row's."""
+        try:
+            import torch
+        except ImportError:
+            raise InputError("it needs PyTorch. Install it with `pip install torch`.") from None
+
+        matrix = labels.matrix
+        weights = np.ones(len(matrix)) if labels.weights is None else labels.weights / labels.weights.mean()
+        targets = (matrix - matrix.mean(axis=0)) / np.maximum(matrix.std(axis=0), 1e-12)
+        x, y, w = (torch.tensor(values, dtype=torch.float32) for values in (numbers, targets, weights[:, None]))
+        levels = torch.tensor(slots)
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(self.seed)
+            table = torch.nn.Embedding(n_levels, self.size, sparse=True)
+            torch.nn.init.normal_(table.weight, std=0.005)
+            width = slots.shape[1] * self.size + x.shape[1]
+            head = torch.nn.Sequential(
+                torch.nn.Linear(width, _HIDDEN), torch.nn.ReLU(), torch.nn.Linear(_HIDDEN, y.shape[1])
+            )
+            batches = [rows for _ in range(self.epochs) for rows in torch.randperm(len(y)).split(_BATCH_ROWS)]
+        # A sparse step touches the batch's levels alone, so its cost does not grow with the table.
+        optimisers = [torch.optim.SparseAdam(table.parameters(), 0.02), torch.optim.AdamW(head.parameters(), 2e-3)]
+        for rows in batches:
+            predictions = head(torch.cat([table(levels[rows]).flatten(1), x[rows]], dim=1))
+            (w[rows] * (predictions - y[rows]).square()).mean().backward()
+            for optimiser in optimisers:
+                optimiser.step()
+                optimiser.zero_grad()
+        return table.weight.detach().numpy()

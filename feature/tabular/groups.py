@@ -8,16 +8,26 @@ import pandas as pd
 
 from medalist.feature.base import Feature
 from medalist.feature.data import Data
-from medalist.feature.tabular.levels import Columns, Keys, codes_of, frame_of, key_codes, numbers_of, table_of
+from medalist.feature.tabular.encoders import KeyEncoder
+from medalist.feature.tabular.levels import Columns, Keys, codes_of, frame_of, numbers_of, table_of
 from medalist.runtime.errors import unknown
 
 _STATISTICS = ("mean", "std", "min", "max", "sum", "median", "rank", "difference", "distinct")
 
 
 class GroupStatistics(Feature):
-    """Per key: the mean, std, min, max, sum or median of columns, or their number of `distinct` values.
+    """Statistics of columns among the rows that share a key.
 
-    Also a row's own `rank` within its group, from 0 to 1, and its `difference` from the group's mean.
+    New rows join the run's groups, so the run's keys and columns are its fitted state.
+
+    Args:
+        keys: Columns and features. A tuple among them is one key: the cross of its members.
+        columns: The columns and features to summarise.
+        statistics: Any of mean, std, min, max, sum and median; `distinct`, the number of values; `rank`, the row's
+            own within its group from 0 to 1; and `difference`, the row's from the group's mean.
+
+    Example:
+        GroupStatistics("shop", "price", ["mean", "rank"])
     """
 
     default: ClassVar[bool] = False
@@ -31,7 +41,7 @@ class GroupStatistics(Feature):
         columns = frame_of(data, self.columns)
         numbers = columns[[]] if set(self.statistics) == {"distinct"} else numbers_of(data, self.columns)
         output: dict[str, np.ndarray] = {}
-        for key, codes in key_codes(data, self.keys).items():
+        for key, codes in KeyEncoder.fit(data, self.keys).codes(data, self.keys).items():
             for statistic in self.statistics:
                 summary = _summary(columns if statistic == "distinct" else numbers, codes, statistic)
                 output |= {f"{name} {statistic} per {key}": v.to_numpy() for name, v in summary.items() if name != key}

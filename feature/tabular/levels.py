@@ -15,15 +15,23 @@ Columns: TypeAlias = "Column | Sequence[Column]"
 Keys: TypeAlias = "Column | Sequence[Column | Sequence[Column]]"
 """Columns, each a key of its own. A tuple or list among them is one key: the cross of its members."""
 
+_MIN_TEST_ROWS = 30
 _MIN_SEEN = 0.15
 _MIN_GROWTH = 1.05
 
 
 def listed(columns: Keys) -> list:
+    """Return one column or several as a list."""
     return [columns] if isinstance(columns, str | Feature) else list(columns)
 
 
+def columns_of_kind(data: Data, *kinds: str) -> list[str]:
+    """Return the names of the input columns of some kinds."""
+    return [name for name, kind in data.kinds.items() if kind in kinds]
+
+
 def frame_of(data: Data, columns: Columns) -> pd.DataFrame:
+    """Return columns and the outputs of features side by side, each name once."""
     frame = data.frame(listed(columns))
     return frame.loc[:, ~frame.columns.duplicated()]
 
@@ -51,16 +59,22 @@ def codes_of(column: pd.Series | np.ndarray) -> np.ndarray:
 
 
 def cross(parts: Sequence[np.ndarray], n_rows: int) -> np.ndarray:
+    """Return a code for each combination of several columns of codes."""
     crossed = parts[0] if parts else np.zeros(n_rows, np.intp)
     for codes in parts[1:]:
-        crossed = codes_of(crossed * (codes.max() + 1) + codes)
+        crossed = codes_of(crossed * (codes.max(initial=0) + 1) + codes)
     return crossed
 
 
 def seen_share(codes: np.ndarray, data: Data) -> float:
-    """The share of test rows whose level occurs in training; without test rows, of rows whose level recurs."""
+    """Return the share of test rows whose level occurs in training.
+
+    A stub of a few test rows says nothing of the hidden ones, so the share of rows whose level recurs stands in.
+    """
     counts = np.bincount(codes[: data.n_train], minlength=codes.max() + 1)
-    return float((counts[codes[data.is_test]] > 0).mean() if data.n_test else (counts[codes] > 1).mean())
+    if data.n_test < min(_MIN_TEST_ROWS, data.n_train / 10):
+        return float((counts[codes[: data.n_train]] > 1).mean())
+    return float((counts[codes[data.is_test]] > 0).mean())
 
 
 def key_codes(data: Data, keys: Keys, degree: int = 1, limit: int | None = None) -> dict[str, np.ndarray]:

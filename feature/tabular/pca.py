@@ -1,31 +1,39 @@
 """Principal components of dense numbers."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
-import numpy as np
 import pandas as pd
 
 from medalist.feature.base import Feature
 from medalist.feature.data import Data
-from medalist.feature.engine.scaling import standardise
-from medalist.feature.tabular.levels import Columns, numbers_of
+from medalist.feature.engine.scaling import Standardiser
+from medalist.feature.tabular.levels import Columns, columns_of_kind, numbers_of
 
 
 class PCA(Feature):
-    """The leading principal components of the standardised columns; by default of all number columns."""
+    """The leading principal components of standardised columns.
+
+    Args:
+        columns: Columns and features; by default all number columns.
+        components: The number of components.
+    """
 
     default: ClassVar[bool] = False
     columns: "Columns | None" = None
     components: int = 8
 
-    def compute(self, data: Data) -> pd.DataFrame:
-        from sklearn.utils.extmath import randomized_svd
+    def fit(self, data: Data) -> tuple[Standardiser, Any]:
+        from sklearn import decomposition
 
-        columns = (
-            [name for name, kind in data.kinds.items() if kind == "number"] if self.columns is None else self.columns
-        )
-        scaled = standardise(numbers_of(data, columns).to_numpy())[0]
-        scaled -= scaled.mean(axis=0)
-        sample = scaled[:: len(scaled) // 100_000 + 1]
-        axes = randomized_svd(sample, min(self.components, *sample.shape), random_state=0)[2]
-        return pd.DataFrame(scaled @ axes.T, columns=[f"component {n}" for n in np.arange(len(axes)) + 1])
+        sample = self._numbers(data)[:: len(data) // 100_000 + 1]
+        standardiser = Standardiser.fit(sample)
+        scaled = standardiser.transform(sample)
+        return standardiser, decomposition.PCA(min(self.components, *scaled.shape), random_state=0).fit(scaled)
+
+    def transform(self, state: tuple[Standardiser, Any], data: Data) -> pd.DataFrame:
+        standardiser, projection = state
+        scores = projection.transform(standardiser.transform(self._numbers(data)))
+        return pd.DataFrame(scores, columns=[f"component {n + 1}" for n in range(scores.shape[1])])
+
+    def _numbers(self, data: Data) -> Any:
+        return numbers_of(data, columns_of_kind(data, "number") if self.columns is None else self.columns).to_numpy()

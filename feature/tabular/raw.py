@@ -7,18 +7,22 @@ import pandas as pd
 from medalist.feature.base import Feature
 from medalist.feature.data import Data
 from medalist.feature.engine.profile import DataProfile
-from medalist.feature.tabular.levels import Columns, frame_of, numbers_of
+from medalist.feature.tabular.levels import Columns, columns_of_kind, frame_of, numbers_of
 
 
 class Numbers(Feature):
-    """Number columns under their own names; by default all of them."""
+    """Number columns as they are, under their own names.
+
+    Args:
+        columns: Columns and features; by default all number columns.
+    """
 
     columns: "Columns | None" = None
 
-    def compute(self, data: Data) -> pd.DataFrame:
+    def transform(self, state: None, data: Data) -> pd.DataFrame:
         if self.columns is not None:
             return numbers_of(data, self.columns)
-        return data.frame()[[name for name, kind in data.kinds.items() if kind == "number"]]
+        return data.frame(columns_of_kind(data, "number"))
 
     @classmethod
     def suggest(cls, profile: DataProfile) -> Sequence[Feature]:
@@ -26,17 +30,21 @@ class Numbers(Feature):
 
 
 class LabelEncoding(Feature):
-    """Columns as categories under their own names; by default all categories and keys."""
+    """Columns as categories, under their own names.
+
+    Args:
+        columns: Columns and features; by default all categories and keys.
+    """
 
     columns: "Columns | None" = None
 
-    def compute(self, data: Data) -> pd.DataFrame:
-        default = [name for name, kind in data.kinds.items() if kind in ("category", "key")]
+    def transform(self, state: None, data: Data) -> pd.DataFrame:
+        default = columns_of_kind(data, "category", "key")
         return frame_of(data, default if self.columns is None else self.columns).astype("category")
 
     @classmethod
     def suggest(cls, profile: DataProfile) -> Sequence[Feature]:
-        """Levels that most test rows lack are noise to a learner, unless there is nothing else."""
+        """Suggest the columns whose test levels mostly occur in training, or all if the table has nothing else."""
         every = profile.columns("category", "key")
         columns = [name for name in every if profile.seen(name) >= (0.5 if profile.data.kinds[name] == "key" else 0.1)]
         if not columns and len(every) == len(profile.data.kinds):

@@ -1,6 +1,7 @@
 """Monotone transforms of numbers, and their coarser versions that can serve as keys."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -11,75 +12,125 @@ from medalist.feature.data import Data
 from medalist.feature.tabular.levels import Columns, numbers_of
 from medalist.runtime.errors import unknown
 
-
-def _power(column: pd.Series) -> pd.Series:
-    from scipy.stats import yeojohnson
-
-    known = column.dropna()
-    return pd.Series(yeojohnson(known)[0], known.index).reindex(column.index) if known.nunique() > 1 else column * 0
+_Scale = Callable[[np.ndarray], np.ndarray]
 
 
-def _quantile(column: pd.Series) -> pd.Series:
+def _signed_log(values: np.ndarray) -> np.ndarray:
+    return np.sign(values) * np.log1p(np.abs(values))
+
+
+def _linear(origin: float, unit: float, values: np.ndarray) -> np.ndarray:
+    return (values - origin) / (unit or 1)
+
+
+def _power(known: np.ndarray) -> _Scale:
+    from scipy.stats import yeojohnson, yeojohnson_normmax
+
+    return partial(yeojohnson, lmbda=yeojohnson_normmax(known)) if np.ptp(known) else partial(np.multiply, 0.0)
+
+
+def _by_rank(known: np.ndarray, of_share: _Scale = np.asarray) -> _Scale:
+    """A function of the share of rows below a value, with ties counted half, interpolated between known values."""
+    values, counts = np.unique(known, return_counts=True)
+    return partial(np.interp, xp=values, fp=of_share((np.cumsum(counts) - counts / 2) / len(known)))
+
+
+def _quantile(known: np.ndarray) -> _Scale:
     from scipy.special import ndtri
 
-    return ndtri((column.rank() - 0.5) / max(column.count(), 1))
+    return _by_rank(known, ndtri)
 
 
-_METHODS: dict[str, Callable[[pd.Series], pd.Series]] = {
-    "log": lambda column: np.sign(column) * np.log1p(column.abs()),
+_METHODS: dict[str, Callable[[np.ndarray], _Scale]] = {
+    "log": lambda known: _signed_log,
     "power": _power,
     "quantile": _quantile,
-    "minmax": lambda column: (column - column.min()) / (column.max() - column.min() or 1),
-    "standard": lambda column: (column - column.mean()) / (column.std(ddof=0) or 1),
+    "minmax": lambda known: partial(_linear, known.min(), np.ptp(known)),
+    "standard": lambda known: partial(_linear, known.mean(), known.std()),
 }
 
 
+def _fit_scales(numbers: pd.DataFrame, method: Callable[[np.ndarray], _Scale]) -> list[_Scale]:
+    return [method(column.dropna().to_numpy() if column.count() else np.zeros(1)) for _, column in numbers.items()]
+
+
+def _scaled(numbers: pd.DataFrame, scales: list[_Scale]) -> pd.DataFrame:
+    columns = {name: scale(numbers[name].fillna(0).to_numpy()) for name, scale in zip(numbers, scales, strict=True)}
+    return pd.DataFrame(columns, numbers.index).where(numbers.notna())
+
+
 class Rescale(Feature):
-    """Numbers on another scale: log (signed log1p), power (Yeo-Johnson), quantile (to normal), minmax or standard."""
+    """Numbers on another scale.
+
+    Args:
+        columns: Columns, and features that stand for their outputs.
+        method: log (signed log1p), power (Yeo-Johnson), quantile (to a normal distribution), minmax or standard.
+    """
 
     default: ClassVar[bool] = False
     columns: Columns
     method: str = "log"
 
-    def compute(self, data: Data) -> pd.DataFrame:
+    def fit(self, data: Data) -> list[_Scale]:
         if self.method not in _METHODS:
             raise unknown("rescaling method", self.method, _METHODS)
-        return numbers_of(data, self.columns).apply(_METHODS[self.method]).add_suffix(f" {self.method}")
+        return _fit_scales(numbers_of(data, self.columns), _METHODS[self.method])
+
+    def transform(self, state: list[_Scale], data: Data) -> pd.DataFrame:
+        return _scaled(numbers_of(data, self.columns), state).add_suffix(f" {self.method}")
 
 
 class Bins(Feature):
-    """The number of each value's bin, from 0. Bins hold equally many rows, or are equally wide."""
+    """The number of each value's bin, from 0.
+
+    Args:
+        columns: Columns, and features that stand for their outputs.
+        bins: The number of bins.
+        equal_width: Make the bins equally wide. By default they hold equally many rows.
+    """
 
     default: ClassVar[bool] = False
     columns: Columns
     bins: int = 10
     equal_width: bool = False
 
-    def compute(self, data: Data) -> pd.DataFrame:
-        numbers = numbers_of(data, self.columns)
-        shares = numbers.apply(_METHODS["minmax"]) if self.equal_width else (numbers.rank() - 0.5) / numbers.count()
-        return np.floor(shares * self.bins).clip(upper=self.bins - 1).add_suffix(f" in {self.bins} bins")
+    def fit(self, data: Data) -> list[_Scale]:
+        return _fit_scales(numbers_of(data, self.columns), _METHODS["minmax"] if self.equal_width else _by_rank)
+
+    def transform(self, state: list[_Scale], data: Data) -> pd.DataFrame:
+        shares = _scaled(numbers_of(data, self.columns), state)
+        return np.floor(shares * self.bins).clip(0, self.bins - 1).add_suffix(f" in {self.bins} bins")
 
 
 class Rounded(Feature):
-    """Numbers rounded to `decimals` places; -2 rounds to hundreds."""
+    """Rounded numbers.
+
+    Args:
+        columns: Columns, and features that stand for their outputs.
+        decimals: The number of decimal places; -2 rounds to hundreds.
+    """
 
     default: ClassVar[bool] = False
     columns: Columns
     decimals: int = 0
 
-    def compute(self, data: Data) -> pd.DataFrame:
+    def transform(self, state: None, data: Data) -> pd.DataFrame:
         return numbers_of(data, self.columns).round(self.decimals).add_suffix(f" to {10.0**-self.decimals:g}")
 
 
 class Digits(Feature):
-    """Single digits of numbers: place 0 is the units, 1 the tens, -1 the tenths."""
+    """Single digits of numbers.
+
+    Args:
+        columns: Columns, and features that stand for their outputs.
+        places: Which digits: 0 is the units, 1 the tens, -1 the tenths.
+    """
 
     default: ClassVar[bool] = False
     columns: Columns
     places: Sequence[int] = (0, -1, -2)
 
-    def compute(self, data: Data) -> dict[str, pd.Series]:
+    def transform(self, state: None, data: Data) -> dict[str, pd.Series]:
         # Rounding first keeps 0.29 * 100 = 28.999... from losing its 9.
         return {
             f"{name} digit {10.0**place:g}": np.floor((column.abs() * 10.0**-place).round(6)) % 10

@@ -2,13 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from medalist.competition.strings import STRING
 from medalist.feature.base import Column, Feature
 from medalist.feature.data import Data
 from medalist.feature.engine.profile import DataProfile
@@ -19,19 +20,33 @@ _MAX_PARTS = 6
 _MAX_COLUMNS = 10
 
 
-def split_parts(strings: pd.Series, parts: Sequence[int], as_numbers: bool = True) -> dict[int, pd.Series]:
-    """Runs of letters or of digits, counted from 1. A part that is digits in nearly all strings becomes a number."""
+def split_parts(
+    strings: pd.Series, parts: Sequence[int], numbers: Collection[int] | None = None
+) -> dict[int, pd.Series]:
+    """Return runs of letters or of digits, as categories or numbers.
+
+    Args:
+        strings: The values to split.
+        parts: Which runs to return, counted from 1.
+        numbers: The parts to return as numbers; by default those that are digits in nearly all strings.
+    """
     codes, distinct = pd.factorize(strings)
     pattern = "^" + "".join(rf"[^\pL\d]*(?P<p{part}>\d+|\pL+)?" for part in range(1, max(parts) + 1))
-    found = pc.extract_regex(pa.array(distinct.astype("str"), pa.large_string()), pattern)
+    found = pc.extract_regex(pa.array(distinct.astype(STRING), pa.large_string()), pattern)
     output = {}
     for part in parts:
-        values = pc.struct_field(found, part - 1).to_pandas().replace("", None)
-        digits = values.str.fullmatch(r"\d{1,15}")
-        is_number = as_numbers and digits.sum() >= 0.95 * values.count()
+        values = pc.struct_field(found, part - 1).to_pandas().astype(STRING)
+        values = values.where(values != "")
+        digits = values.str.fullmatch(r"\d{1,15}", na=False)
+        is_number = digits.sum() >= 0.95 * values.count() if numbers is None else part in numbers
         typed = values.where(digits).astype(float) if is_number else values.astype("category")
         output[part] = typed.reindex(codes).set_axis(strings.index)
     return output
+
+
+def number_parts(split: dict[int, pd.Series]) -> list[int]:
+    """Return which of the results of `split_parts` are numbers."""
+    return [part for part, values in split.items() if values.dtype.kind == "f"]
 
 
 def varying_parts(strings: pd.Series) -> list[int]:
@@ -48,22 +63,37 @@ def varying_parts(strings: pd.Series) -> list[int]:
 
 
 class StringParts(Feature):
-    """Parts of a column, or of the id, counted from 1. Digits become numbers, and the id's parts always categories."""
+    """The runs of letters and of digits in a column. Digits become numbers, but the id's parts are always categories.
+
+    Args:
+        column: A column, a feature with one output column, or the id's name.
+        parts: Which runs to return, counted from 1.
+
+    Example:
+        StringParts("Cabin", parts=[1, 3])  # B and P from B/0/P
+    """
 
     column: Column
     parts: Sequence[int] = (1, 2, 3)
 
-    def compute(self, data: Data) -> pd.DataFrame:
-        is_id = self.column == data.ids.name and self.column not in data.kinds
+    def fit_transform(self, data: Data) -> tuple[list[int], pd.DataFrame]:
+        return self._split(data, None)
+
+    def transform(self, state: list[int], data: Data) -> pd.DataFrame:
+        return self._split(data, state)[1]
+
+    def _split(self, data: Data, numbers: list[int] | None) -> tuple[list[int], pd.DataFrame]:
+        is_id = self.column == data.id_name and self.column not in data.kinds
         strings = data.ids if is_id else data[self.column]
-        output = split_parts(strings, self.parts, as_numbers=not is_id)
+        split = split_parts(strings, self.parts, () if is_id else numbers)
         if is_id:
-            output = {part: _without_order(values) for part, values in output.items()}
-        return table_of({f"{strings.name} part {part}": values.array for part, values in output.items()}, data)
+            split = {part: _without_order(values) for part, values in split.items()}
+        output = {f"{strings.name} part {part}": values.array for part, values in split.items()}
+        return number_parts(split), table_of(output, data)
 
     @classmethod
     def suggest(cls, profile: DataProfile) -> Sequence[Feature]:
-        """Words with many levels, such as surnames, serve as keys of encodings rather than as columns."""
+        """Suggest the parts that are numbers or have few levels. Others, such as surnames, serve only as keys."""
         features = []
         for column, parts in profile.once(structured_columns).items():
             if plain := [part for part, sample in parts.items() if sample.dtype.kind == "f" or sample.nunique() < 50]:
@@ -75,7 +105,7 @@ def structured_columns(profile: DataProfile) -> dict[str, dict[int, pd.Series]]:
     """A sample of each varying part of each structured column, the id among them."""
     found = {}
     if profile.data.ids.name not in profile.data.kinds:
-        found[str(profile.data.ids.name)] = _telling_id_parts(profile)
+        found[str(profile.data.ids.name)] = _informative_id_parts(profile)
     for name in profile.columns("key", "text", "category")[: 5 * _MAX_COLUMNS]:
         sample = profile.sample[name].iloc[:: len(profile.sample) // 2000 + 1]
         if parts := varying_parts(sample):
@@ -90,7 +120,7 @@ def _without_order(values: pd.Series) -> pd.Series:
     return values.cat.reorder_categories(levels[np.argsort(pd.util.hash_array(levels.to_numpy(object)))])
 
 
-def _telling_id_parts(profile: DataProfile) -> dict[int, pd.Series]:
+def _informative_id_parts(profile: DataProfile) -> dict[int, pd.Series]:
     """The parts that recur among training rows and that no input column already gives. A serial number does not."""
     n_train = profile.data.n_train
     rows = np.union1d(np.arange(min(n_train, 2000)), np.arange(0, n_train, n_train // 2000 + 1))
@@ -100,8 +130,8 @@ def _telling_id_parts(profile: DataProfile) -> dict[int, pd.Series]:
     inputs = (codes_of(column) for _, column in profile.data.all_rows.iloc[:, :100].take(rows).items())
     coarse = [codes for codes in inputs if codes.max() < len(rows) / 10]
 
-    def is_telling(codes: np.ndarray) -> bool:
+    def is_informative(codes: np.ndarray) -> bool:
         return codes.max() < 0.9 * len(rows) and all(cross([c, codes], len(rows)).max() > c.max() for c in coarse)
 
-    split = split_parts(ids, parts, as_numbers=False)
-    return {part: values for part, values in split.items() if is_telling(codes_of(values))}
+    split = split_parts(ids, parts, numbers=())
+    return {part: values for part, values in split.items() if is_informative(codes_of(values))}

@@ -17,18 +17,30 @@ from medalist.feature.tabular.candidates import (
     id_keys,
     mostly_ids,
 )
-from medalist.feature.tabular.levels import Keys, key_codes, label_columns, listed, table_of
+from medalist.feature.tabular.encoders import KeyEncoder, look_up
+from medalist.feature.tabular.levels import Keys, label_columns, listed, table_of
 from medalist.feature.temporal.lags import Lags
 from medalist.runtime.errors import unknown
 
 _STATISTICS = ("mean", "std", "median", "min", "max")
+_Fitted = tuple[KeyEncoder, list[tuple[str, str, str | float, np.ndarray]]]
+"""The keys' levels, and for each key, target and statistic a value for each level."""
 
 
 class TargetEncoding(SupervisedFeature):
-    """The target's statistics for each key, and each cross of up to `degree` keys.
+    """The target's statistics for each key, from other rows' labels.
 
-    The mean is given as a distance from the overall mean, shrunk as if `smoothing` average rows were added, so a new
-    level gets 0. The other statistics (std, median, min, max, or a quantile such as 0.9) are blank for a new level.
+    The mean is given as a distance from the overall mean, so a new level gets 0. The other statistics are blank for it.
+
+    Args:
+        keys: Columns and features. A tuple among them is one key: the cross of its members.
+        degree: Also cross up to this many keys.
+        limit: The most keys and crosses in all.
+        smoothing: Shrink each mean as if this many average rows were added to its level.
+        statistics: Any of mean, std, median, min and max, and quantiles such as 0.9.
+
+    Example:
+        TargetEncoding(["shop", ("shop", "weekday")], statistics=["mean", 0.9])
     """
 
     # Beside a key's one-hot columns, a linear model could work each training row's own label out of its encoding.
@@ -40,26 +52,34 @@ class TargetEncoding(SupervisedFeature):
     smoothing: float = 5.0
     statistics: Sequence[str | float] = ("mean",)
 
-    def compute(self, known: Data, labels: Labels, wanted: Data) -> pd.DataFrame:  # type: ignore[override]
-        keys = known.once("keys", lambda data: key_codes(data, self.keys, self.degree, self.limit))
+    def fit(self, known: Data, labels: Labels) -> _Fitted:  # type: ignore[override]
+        encoder = KeyEncoder.fit(known, self.keys, self.degree, self.limit)
         weights = None if labels.weights is None else labels.weights / labels.weights.mean()
-        targets = label_columns(labels)
+        targets, sizes = label_columns(labels), encoder.sizes
         excess = {
             title: (values - np.average(values, weights=weights)) * (1 if weights is None else weights)
             for title, values in targets.items()
         }
-        output = {}
-        for name, codes in keys.items():
-            ours, theirs, n_levels = codes[known.positions], codes[wanted.positions], codes.max() + 1
-            mass = np.maximum(np.bincount(ours, weights, n_levels)[theirs] + self.smoothing, 1e-12)
+        tables = []
+        for name, codes in encoder.codes(known, self.keys).items():
+            mass = np.maximum(np.bincount(codes, weights, sizes[name]) + self.smoothing, 1e-12)
             for title, values in targets.items():
                 for statistic in self.statistics:
                     if statistic == "mean":
-                        encoded = np.bincount(ours, excess[title], n_levels)[theirs] / mass
+                        table = np.bincount(codes, excess[title], sizes[name]) / mass
                     else:
-                        encoded = _per_level(values, ours, statistic).reindex(theirs).to_numpy()
-                    output[f"{name} {title} {statistic}"] = encoded.astype(np.float32)
-        return table_of(output, wanted)
+                        table = _per_level(values, codes, statistic).reindex(range(sizes[name])).to_numpy()
+                    tables.append((name, title, statistic, table.astype(np.float32)))
+        return encoder, tables
+
+    def transform(self, state: _Fitted, data: Data) -> pd.DataFrame:
+        encoder, tables = state
+        codes = encoder.codes(data, self.keys)
+        output = {
+            f"{name} {title} {statistic}": look_up(table, codes[name], 0 if statistic == "mean" else np.nan)
+            for name, title, statistic, table in tables
+        }
+        return table_of(output, data)
 
     @classmethod
     def suggest(cls, profile: DataProfile) -> Sequence[Feature]:

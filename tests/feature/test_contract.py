@@ -1,18 +1,19 @@
 """What every registered feature promises. A new class needs an example here, unless `suggest` gives one."""
 
+import pickle
 from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import pandas as pd
 import pytest
-from feature_kit import toy
+from feature_kit import assert_same_block, new_rows, toy
 from scipy import sparse
 
 import medalist.feature as f
 from medalist.competition.task import Task
 from medalist.feature.engine.library import default_features, feature_classes
-from medalist.feature.store import compute_now
+from medalist.feature.store import compute_now, fit_now
 from medalist.splitter.folds import TRAIN, VALID, FoldKind, Folds
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -187,11 +188,42 @@ def test_values_follow_their_rows(name):
                 assert list(pd.factorize(others[column].take(order))[0]) == list(pd.factorize(after[column])[0])
 
 
+@cache
+def restored(name):
+    """The class's examples, fitted and taken through a pickle, with their outputs in the run."""
+    c, features = competition(), examples_of(name)
+    return pickle.loads(pickle.dumps(fit_now(features, c, folds_of(c)))), compute_now(features, c, folds_of(c))
+
+
+@pytest.mark.parametrize("rows", [np.arange(N_TRAIN, N_ROWS), np.array([299, 250, 241]), np.array([298])], ids=len)
+@pytest.mark.parametrize("name", CLASSES)
+def test_test_rows_alone_get_the_runs_values(name, rows):
+    fitted, blocks = restored(name)
+    for again, block in zip(fitted.transform(new_rows(competition(), rows)), blocks, strict=True):
+        assert_same_block(again, block, rows)
+
+
+@pytest.mark.parametrize("name", CLASSES)
+def test_unseen_rows_get_the_runs_columns(name):
+    fitted, blocks = restored(name)
+    seen = new_rows(competition(), np.arange(N_TRAIN, N_ROWS))
+    rows = seen.frame()
+    for column, value in {"colour": "teal", "shop": "U8/1234", "query": "okapi", "title": "okapi wombat"}.items():
+        rows[column] = pd.Series([value] * 5 + list(rows[column][5:])).astype(rows[column].dtype.name)
+    rows["x"], rows["day"] = rows["x"] * 100, rows["day"] + pd.Timedelta(days=400)
+    for new, block in zip(fitted.transform(f.Data.of_new(rows, "new " + seen.ids)), blocks, strict=True):
+        assert new.shape == (len(rows), block.shape[1])
+        if not sparse.issparse(new):
+            assert list(new.select_dtypes("number")) == list(block.select_dtypes("number"))
+        numbers = new.toarray() if sparse.issparse(new) else new.select_dtypes("number").to_numpy(float)
+        assert not np.isinf(numbers).any()
+
+
 @pytest.mark.parametrize(
     ("task", "kind"), [("regression", "random"), ("regression", "time"), ("binary", "random"), ("multiclass", "random")]
 )
 @pytest.mark.parametrize("name", [name for name in CLASSES if issubclass(feature_classes()[name], f.SupervisedFeature)])
-def test_pitfall_15_a_rows_label_never_reaches_its_own_values(name, task, kind):
+def test_a_rows_label_never_reaches_its_own_values(name, task, kind):
     c, features = competition(task), examples_of(name)[:1]
     folds = folds_of(c, kind)
     # Those described in one cross-fitting call, and the validation rows, all change at once.

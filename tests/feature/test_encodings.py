@@ -78,12 +78,12 @@ def test_string_parts():
 
 
 @pytest.mark.parametrize("spell", [str, "ID_{:05}".format, lambda n: f"train_{n}" if n < 300 else f"test_{n - 300}"])
-def test_pitfall_7_a_serial_id_is_never_a_feature(spell):
+def test_a_serial_id_is_never_a_feature(spell):
     c = toy({"x": np.zeros(400)}, ids=map(spell, range(400)))
     assert not [feature for kind in (f.StringParts, f.Counts, f.TargetEncoding) for feature in suggested(kind, c)]
 
 
-def test_pitfall_7_a_structured_id_gives_groups_but_no_order():
+def test_a_structured_id_gives_groups_but_no_order():
     c = toy({"x": np.zeros(400)}, ids=[f"{n // 2:04}_{n % 2:02}" for n in range(400)])
     assert list(output(*suggested(f.StringParts, c), c)["id part 2"][:4]) == ["00", "01", "00", "01"]
     assert set(output(*suggested(f.Counts, c), c)["id part 1 count"]) == {2}

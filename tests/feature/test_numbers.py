@@ -94,7 +94,7 @@ def test_standardise_fills_by_skew_and_marks_each_pattern_of_blanks_once():
     assert abs(pd.Series(scaled[:, 1]).skew()) < 1.5
 
 
-def test_pitfall_5_standardise_survives_extreme_columns():
+def test_standardise_survives_extreme_columns():
     ramp = np.arange(200.0)
     values = np.column_stack([1e15 + ramp, np.full(200, 0.1), np.full(200, NAN), ramp, ramp])
     values[0, 3], values[0, 4] = 1e300, np.inf

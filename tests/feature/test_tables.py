@@ -13,7 +13,7 @@ def days(*numbers):
     return pd.Timestamp("2020-01-01") + pd.to_timedelta(list(numbers), "D")
 
 
-def test_pitfall_3_blank_keys_match_nothing_and_rows_keep_their_order():
+def test_blank_keys_match_nothing_and_rows_keep_their_order():
     shops = {"shop": ["b", None, "a", None, "z"], "size": [2, 8, 1, 9, 26]}
     c = toy({"shop": ["a", None, "b", "a", "q"]}, tables={"shops": shops})
     (join,) = suggested(Join, c)
@@ -34,7 +34,7 @@ def test_pitfall_3_blank_keys_match_nothing_and_rows_keep_their_order():
         (days(0, 1, 2), ["2020-01-03", "2020-01-01"]),
     ],
 )
-def test_pitfall_3_keys_of_different_types_match(ours, theirs):
+def test_keys_of_different_types_match(ours, theirs):
     c = toy({"key": ours}, tables={"side": {"key": theirs, "value": [30, 10]}})
     same(output(Join("side", on="key"), c)["side.value"], [10, NAN, 30])
 
@@ -77,7 +77,7 @@ def payments():
     return toy({"user": ["a", "a", "b", "c", "a"], "date": days(10, 4, 2, 9, None)}, tables={"pay": table})
 
 
-def test_pitfall_17_later_and_undated_rows_stay_out_of_aggregates(payments):
+def test_later_and_undated_rows_stay_out_of_aggregates(payments):
     assert not suggested(Join, payments)
     result = output(suggested(Aggregate, payments)[0], payments)
     same(result["pay count"], [3, 1, 0, 0, 0])
@@ -87,12 +87,12 @@ def test_pitfall_17_later_and_undated_rows_stay_out_of_aggregates(payments):
     same(result["pay.date latest"], [0, 3, NAN, NAN, NAN])
 
 
-def test_pitfall_17_later_rows_stay_out_of_bags(payments):
+def test_later_rows_stay_out_of_bags(payments):
     same(output(Bag("pay", "user", column="shop", top=5), payments), [[2, 1], [1, 0], [0, 0], [0, 0], [0, 0]])
     same(output(Bag("pay", "user", column="shop", weight="amount"), payments).toarray()[0], np.log1p([3, 4]))
 
 
-def test_pitfall_17_a_numeric_time_of_time_folds_cuts_off_the_future():
+def test_a_numeric_time_of_time_folds_cuts_off_the_future():
     table = {"user": ["a"] * 4, "week": [1, 1, 3, 5], "amount": [1, 2, 4, 8]}
     c = toy({"user": ["a", "a", "a"], "week": [2, 4, 6]}, tables={"pay": table})
     same(output(suggested(Aggregate, c, name="time", time="week")[0], c)["pay.amount sum"], [3, 7, 15])
@@ -121,7 +121,7 @@ def test_aggregates_agree_with_pandas_on_long_ranges():
     same(result, np.column_stack([groups.size(), groups.agg(["sum", "mean", "min", "max"]), groups.std(ddof=0)]))
 
 
-def test_pitfall_17_two_tables_away_inherit_the_time_of_the_table_between():
+def test_two_tables_away_inherit_the_time_of_the_table_between():
     tables = {
         "orders": {"user": ["a", "a", "b"], "order": [1, 2, 3], "placed": days(1, 9, 1)},
         "lines": {"order": [1, 1, 2, 3], "price": [1, 2, 100, 5]},
