@@ -20,6 +20,7 @@ from .tabular.cleaning import Fill as Fill
 from .tabular.coordinates import Rotations as Rotations
 from .tabular.embeddings import EntityEmbedding as EntityEmbedding
 from .tabular.groups import GroupStatistics as GroupStatistics
+from .tabular.input_columns import InputColumns as InputColumns
 from .tabular.neighbours import Neighbours as Neighbours
 from .tabular.pca import PCA as PCA
 from .tabular.raw import LabelEncoding as LabelEncoding

@@ -10,7 +10,7 @@ from medalist.competition.task import Task
 from medalist.feature.data import Data, Labels, take_rows
 from medalist.feature.engine.compute import fit_feature
 from medalist.feature.engine.profile import DataProfile
-from medalist.splitter.folds import FoldKind
+from medalist.splitter.folds import TRAIN, VALID, FoldKind, Folds
 
 REGRESSION = Task.of("regression", ("y",))
 
@@ -63,6 +63,12 @@ def output(feature, competition):
     """A plain feature's output, or a supervised one's for the test rows from all the training rows."""
     block = fitted(feature, competition).block
     return block.iloc[competition.n_train :] if feature.uses_labels() else block
+
+
+def one_split(competition):
+    """The last quarter of the training rows is validated."""
+    roles = np.where(np.arange(competition.n_train) < 0.75 * competition.n_train, TRAIN, VALID)
+    return Folds.of(competition, roles[None], FoldKind())
 
 
 def suggested(kind, competition, **fold_kind):

@@ -88,7 +88,11 @@ class CarriedRows:
             known, wanted = whole.take(self.labels.positions), whole.take(places)
             return as_block(feature.compute(known, self.labels, wanted), feature.name, wanted)
         block = as_block(feature.compute(whole), feature.name, whole)
-        if checks and is_users_code(type(feature).__module__) and not _agrees(self.sample, take_rows(block, np.arange(self.sample.shape[0]))):
+        if (
+            checks
+            and is_users_code(type(feature).__module__)
+            and not _agrees(self.sample, take_rows(block, np.arange(self.sample.shape[0])))
+        ):
             raise InputError(
                 "with the new rows added, `compute` gives the training rows values unlike those that the models "
                 "learnt from, as a vocabulary, clustering or projection does when it is fitted again. "

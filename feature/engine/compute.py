@@ -1,6 +1,6 @@
 """Running one feature on one split, with cross-fitting if it learns from labels."""
 
-import traceback
+import inspect
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -15,8 +15,7 @@ from medalist.feature.base import Feature, SupervisedFeature, defines_compute
 from medalist.feature.data import Block, Data, Labels, Reads
 from medalist.feature.engine.opened import files_read
 from medalist.feature.engine.outputs import as_block
-from medalist.feature.engine.outputs import distinct as distinct
-from medalist.runtime.errors import InputError
+from medalist.runtime.errors import InputError, places
 from medalist.runtime.keys import file_key
 
 Pairs = Sequence[tuple[np.ndarray, np.ndarray]]
@@ -81,31 +80,18 @@ def _cross_fit(feature: SupervisedFeature, data: Data, labels: Labels, pairs: Pa
 
 @contextmanager
 def blamed_on(feature: Feature) -> Iterator[None]:
-    """Turn any exception into a `FeatureError` that names the feature and its line, and shows the traceback."""
+    """Turn any exception into a `FeatureError` that names the feature and its line."""
     try:
         yield
     except FeatureError:
         raise
     except Exception as error:
-        frames = _feature_frames(error)
-        own = [frame for frame in frames if frame.filename == frames[0].filename]
-        where = f" at {own[-1].filename}, line {own[-1].lineno}" if own else ""
-        cause = str(error)
-        if not isinstance(error, InputError):
-            calls = "".join(traceback.format_list(frames)).rstrip()
-            cause = f"{type(error).__name__}: {error}" + (f"\nTraceback (most recent call last):\n{calls}" * bool(own))
-        raise FeatureError(f"Feature {feature.name} failed{where}: {cause}") from error
-
-
-def _feature_frames(error: Exception) -> list[traceback.FrameSummary]:
-    """The calls from the feature's own method inwards."""
-    engine, frames = Path(__file__).parent, []
-    for frame, line in traceback.walk_tb(error.__traceback__):
-        # Code that travelled to a worker has lost its file's name, which its module's globals still have.
-        file = frame.f_globals.get("__file__") or frame.f_code.co_filename
-        if frames or not (Path(file).parent == engine or frame.f_globals.get("__name__") == Feature.__module__):
-            frames.append(traceback.FrameSummary(file, line, frame.f_code.co_name))
-    return frames
+        framework = Path(__file__).parent, Path(inspect.getfile(Feature))
+        calls = [(Path(file), line) for file, line in places(error)]
+        inside = [(file, line) for file, line in calls if file not in framework and file.parent not in framework]
+        own = [f" at {file}, line {line}" for file, line in inside if file == inside[0][0]]
+        cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+        raise FeatureError(f"Feature {feature.name} failed{own[-1] if own else ''}: {cause}") from error
 
 
 def _scatter(pieces: list[Block], positions: np.ndarray, n_rows: int) -> Block:

@@ -94,6 +94,7 @@ def written_examples():
         f.Fill(["x", "colour", "empty"]),
         f.Forecast("colour", "day", seasons=[7, 14]),
         f.GroupStatistics(["shop"], ["x", "amount"], ["mean", "rank", "difference", "distinct"]),
+        f.InputColumns(),
         f.JoinText("query", then="title"),
         f.Lags(["colour", "shop"], "day", seasons=[7, 14], statistics=["mean", "std"]),
         f.LinearOutput(terms),
@@ -154,7 +155,7 @@ def test_rows_blanks_unseen_levels_and_determinism(name):
         assert block.shape[0] == N_ROWS
         np.testing.assert_array_equal(values_of(block), values_of(again))
         numbers = block.toarray() if sparse.issparse(block) else block.select_dtypes("number").to_numpy(float)
-        assert name == "Numbers" or not np.isinf(numbers).any()
+        assert name in ("Numbers", "InputColumns") or not np.isinf(numbers).any()
         np.testing.assert_allclose(numbers[0], numbers[1], atol=1e-5)
         assert len(np.unique(values_of(block), axis=0)) > 1
 
