@@ -90,8 +90,8 @@ def _members(value: Any) -> list:
     if isinstance(value, CodeType):
         return list(value.co_consts)
     if isinstance(value, type):
-        return [value.__bases__, dict(vars(value))] if is_users_code(value.__module__) else []
-    if isinstance(value, FunctionType) and is_users_code(value.__module__ or "builtins"):
+        return [value.__bases__, dict(vars(value))] if _is_users(value.__module__) else []
+    if isinstance(value, FunctionType) and _is_users(value.__module__ or "builtins"):
         names = [*_names(value.__code__), "__file__"]
         reached = [value.__globals__.get(name) for name in names]
         modules = [found for found in reached if isinstance(found, ModuleType) and is_users_code(found.__name__)]
@@ -101,6 +101,11 @@ def _members(value: Any) -> list:
                 reached.append(cell.cell_contents)
         return [value.__code__, value.__defaults__, reached]
     return [value.__wrapped__] if callable(value) and hasattr(value, "__wrapped__") else []
+
+
+def _is_users(module: str) -> bool:
+    """The code in config.py reaches a worker without its module."""
+    return module not in sys.modules or is_users_code(module)
 
 
 def _names(code: CodeType) -> list[str]:
