@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from medalist.commands import cleaning, features, second_opinion, stages, team
+from medalist.commands import cleaning, curation, features, frames, second_opinion, stages, team
 from medalist.commands.leaderboard import leaderboard
 from medalist.commands.prediction import final_trial, predict_new
 from medalist.commands.refit import refit
@@ -113,6 +113,8 @@ class Project:
         """Fit a trial again from its record. The stored one is left as it is."""
         with self._open(fits=True, timed=False) as workspace:
             main = workspace.runner
+            if any(name in (trial.name, trial.key) for trial in main.trials.foreign):
+                return curation.refit_earlier(workspace, [name])[0]
             runner = workspace.new_runner(main.competition, main.folds, workspace.scratch / "trials", main.feature_sets)
             again = refit(main.trials.named(name), workspace, runner)
             predictions = again.predictions
@@ -142,6 +144,58 @@ class Project:
         with self._open(only_reads=True) as workspace:
             return leaderboard(workspace.runner.trials)
 
+    def matrix(self, features: str | Sequence[Any] | None = None, split: int | None = None) -> pd.DataFrame:
+        """Return the dense features of the training rows and then the test rows, indexed by id.
+
+        Categories stay categories. A training row's supervised features never come from its own label.
+
+        Args:
+            features: A feature set's name, or features; by default those that tree models get.
+            split: Learn supervised features from this split's training rows alone, as needed to validate on it.
+                By default they are learnt from all training rows.
+        """
+        with self._open(timed=False) as workspace:
+            return frames.matrix(workspace, features, split)
+
+    def oof(self, names: Sequence[str] = ()) -> pd.DataFrame:
+        """Return out-of-fold predictions, indexed by training id: averaged over repeats, and blank where there is none.
+
+        A trial's column has its name, or `name:class` for each of several classes or targets.
+
+        Args:
+            names: The trials; by default all current ones.
+        """
+        with self._open(only_reads=True) as workspace:
+            return frames.out_of_fold(workspace.runner.trials, names)
+
+    def test_predictions(self, names: Sequence[str] = ()) -> pd.DataFrame:
+        """Return predictions before any threshold or rounding, indexed by test id, with the columns of `oof`.
+
+        Args:
+            names: The trials; by default all current ones.
+        """
+        with self._open(only_reads=True) as workspace:
+            return frames.on_test_rows(workspace.runner.trials, names)
+
+    def drop(self, *names: str, undo: bool = False) -> list[Trial]:
+        """Keep trials, and what builds on them, out of all later ensembles. Return those whose standing changed.
+
+        Args:
+            *names: The trials, by name or key.
+            undo: Let them back in instead.
+        """
+        with self._open() as workspace:
+            return curation.drop(workspace, names, undo)
+
+    def refit(self, *names: str) -> list[Trial]:
+        """Fit trials of earlier folds or data on the present ones, and return the new trials.
+
+        Args:
+            *names: The trials, by name or key; by default all that finished and are not outdated.
+        """
+        with self._open(fits=True, timed=False) as workspace:
+            return curation.refit_earlier(workspace, names)
+
     def submissions(self) -> pd.DataFrame:
         """Local and public scores side by side, and which to choose as final."""
         kept, share = Submissions(Path(self.settings.output)), self.settings.public_share
@@ -166,7 +220,7 @@ class Project:
 
     def export(self, names: Sequence[str] = (), to: Path | str | None = None) -> list[Path]:
         """Write some trials' predictions as CSV; by default those of all usable ones."""
-        with self._open() as workspace:
+        with self._open(only_reads=True) as workspace:
             return team.export(workspace, names, workspace.writable(to or workspace.output / "exports", "--to"))
 
     def rescore(self, names: Sequence[str] = (), on: Path | str | None = None, by: str | None = None) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 import shutil
 import warnings
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
@@ -13,13 +14,15 @@ import filelock
 
 from medalist.competition.competition import Competition
 from medalist.competition.load import load_competition
-from medalist.feature.base import Feature
 from medalist.feature.engine.library import default_features, feature_classes
 from medalist.feature.engine.sets import FeatureSet, as_feature, as_feature_set
 from medalist.feature.store import FeatureStore
 from medalist.model.training.runner import TrialRunner
-from medalist.model.trials.staleness import mark_outdated
+from medalist.model.trials.dropped import DROPPED, Dropped
+from medalist.model.trials.provenance import DefaultSet
+from medalist.model.trials.staleness import Staleness, lost_member
 from medalist.model.trials.store import TrialStore
+from medalist.model.trials.trial import Trial
 from medalist.progress import Progress
 from medalist.remembered import Remembered
 from medalist.runtime.errors import InputError, unknown
@@ -145,27 +148,53 @@ class Workspace:
 
     @cached_property
     def runner(self) -> TrialRunner:
+        """Fits this folder's trials. The stored ones have been judged by the present code and data."""
         runner = self.new_runner(self.competition, self.folds, self.output / "trials", self._feature_sets())
-        mark_outdated(runner, self.find)
-        store = runner.trials
-        for count, what in [
-            (sum(trial.outdated for trial in store.all()), "are outdated, since their code or data changed"),
-            (len(store.foreign), "belong to other data or folds"),
-            (len(store.damaged), "have damaged files"),
-        ]:
-            if count:
-                self.progress.say(f"{count} stored trials {what}. They are kept, but left out of ensembles.")
+        self.mark_outdated(runner)
+        store, dropped = runner.trials, Dropped(self.output)
+        store.on_add = lambda trial: store.mark(trial, DROPPED if trial in dropped else lost_member(store, trial))
+        causes = Counter(trial.outdated_because for trial in store.all() if trial.outdated)
+        lines = [f"{count} stored trials were dropped."] if (count := causes.pop(DROPPED, 0)) else []
+        lines += [f"{count} stored trials are outdated, since {cause}." for cause, count in causes.most_common()]
+        lines += [f"{len(store.damaged)} stored trials have damaged files."] * bool(store.damaged)
+        if store.foreign:
+            lines.append(f"{len(store.foreign)} stored trials belong to other data or folds; see `medalist refit`.")
+        if lines:
+            self.progress.say("\n".join(lines) + " They are kept, but left out of ensembles.")
         return runner
+
+    def mark_outdated(self, runner: TrialRunner) -> None:
+        """Judge the stored trials of `runner` by the present code and data."""
+        self._staleness(runner).mark(saves=self.may_write)
+
+    def check_refittable(self, trial: Trial) -> None:
+        """Refuse a `trial` of earlier folds whose features or learner the user has since changed or removed."""
+        if cause := self._staleness(self.runner).changed_code(trial):
+            raise InputError(f"{trial.name} cannot be fitted as it was, since {cause}.")
 
     def new_runner(
         self, competition: Competition, folds: Folds, trials: Path, sets: dict[str, FeatureSet]
     ) -> TrialRunner:
+        """A runner that shares this folder's workers and feature cache.
+
+        Args:
+            competition: Its data.
+            folds: Its splits.
+            trials: The folder for its trials. Only those of `trials/` keep their fitted models.
+            sets: Its feature sets by name.
+        """
         features = FeatureStore(self.output.resolve() / "features", self.scratch, competition, folds, self.executor)
-        store = TrialStore(trials, competition, folds)
+        models = (self.output if trials == self.output / "trials" else self.scratch) / "models"
+        store = TrialStore(trials, competition, folds, models, self.settings.model_disk)
         return TrialRunner(competition, folds, self.executor, features, store, sets, self.settings.seed, self.clock)
 
+    def _staleness(self, runner: TrialRunner) -> Staleness:
+        s = self.settings
+        has_config = bool(s.config or s.features or s.extra_features)
+        return Staleness(runner, self.find, [s.models, s.ensemble], s.drop, has_config)
+
     def find(self, key: str) -> Any:
-        """The function or estimator in the settings that a record refers to by its content key."""
+        """The function or estimator in the settings that a record refers to by its `key`."""
         return self._objects.get(key)
 
     @cached_property
@@ -175,7 +204,7 @@ class Workspace:
         return {users_key(value): value for _, value in held if not isinstance(value, str | int | float | None)}
 
     def _feature_sets(self) -> dict[str, FeatureSet]:
-        sets = {"default": FeatureSet(self._default_features())}
+        sets: dict[str, FeatureSet] = {"default": self._default_features()}
         sets["plain"] = FeatureSet([feature for feature in sets["default"].features or () if not feature.uses_labels()])
         for path in sorted(self.output.glob("feature_sets/[!.]*.json")):
             try:
@@ -188,10 +217,12 @@ class Workspace:
         given = {name: as_feature_set(chosen) for name, chosen in self.settings.feature_sets.items()}
         return sets | {name: chosen.over(sets["default"]) for name, chosen in given.items()}
 
-    def _default_features(self) -> list[Feature]:
+    def _default_features(self) -> DefaultSet:
         s, classes = self.settings, feature_classes()
         for name in set(s.without_features) - classes.keys():
             raise unknown("feature", name, classes)
-        chosen = default_features(self.competition, self.folds) if s.features is None else s.features
+        suggested = default_features(self.competition, self.folds) if s.features is None else None
+        chosen = suggested or s.features or ()
         features = {(f.name, content_key(f)): f for f in map(as_feature, [*chosen, *s.extra_features])}
-        return [feature for feature in features.values() if feature.name not in s.without_features]
+        kept = [feature for feature in features.values() if feature.name not in s.without_features]
+        return DefaultSet(kept, None, suggested, s.without_features)

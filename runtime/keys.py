@@ -38,6 +38,14 @@ def users_key(*parts: Any) -> str:
     return _Digest(with_dependencies=False).of(parts)
 
 
+def users_code(value: Any) -> dict[str, str]:
+    """The names of the user's own classes and functions that a value reaches, by their `users_key`."""
+    digest = _Digest(with_dependencies=False)
+    digest.add(value)
+    reached = [thing for _, thing in digest.entered.values() if isinstance(thing, type | FunctionType)]
+    return {users_key(definition): definition.__name__ for definition in reached}
+
+
 def lasting_key(content: str | np.ndarray) -> str:
     """For stored formats. Unlike `content_key`, it is the same in every release and with every library version."""
     return xxhash.xxh3_64_hexdigest(content.encode() if isinstance(content, str) else content.tobytes())

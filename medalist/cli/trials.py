@@ -21,6 +21,8 @@ def leaderboard(project: "Project", top: int) -> None:
     if table.empty:
         raise InputError(f"{project.settings.output} has no trials yet. Run `medalist run` first.")
     show(table.head(top).drop(columns=["learner", "best", "params", "reason"]))
+    for cause, count in table.loc[table["status"] == "outdated", "reason"].value_counts().items():
+        click.echo(printable(f"{count} outdated: {cause}"))
     click.echo("\nEach learner's best")
     for row in table[table["best"]].itertuples():
         click.echo(printable(f"{row.trial:<24} {row.score:.5f}  {row.params}"))
@@ -47,6 +49,23 @@ def feedback(project: "Project", name: str, score: float) -> None:
 
 
 feedback.context_settings["ignore_unknown_options"] = True  # For a negative score.
+
+
+@command
+@click.argument("names", nargs=-1, required=True, metavar="TRIAL...")
+@click.option("--undo", is_flag=True, help="Let dropped trials back in.")
+def drop(project: "Project", names: Sequence[str], undo: bool) -> None:
+    """Keep trials, and what builds on them, out of ensembles."""
+    changed = ", ".join(trial.name for trial in quiet(project).drop(*names, undo=undo))
+    done = f"{'Restored' if undo else 'Left out'}: {changed}. `medalist ensemble` makes a new submission."
+    click.echo(printable(done) if changed else "Nothing changed.")
+
+
+@command
+@click.argument("names", nargs=-1, metavar="[TRIAL]...")
+def refit(project: "Project", names: Sequence[str]) -> None:
+    """Fit trials of earlier folds on the present ones; by default all."""
+    project.refit(*names)
 
 
 @command

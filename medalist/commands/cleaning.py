@@ -7,6 +7,7 @@ from pathlib import Path
 
 from medalist.commands.consent import confirm_deletion
 from medalist.feature.base import Feature
+from medalist.model.trials import dropped
 from medalist.model.trials.store import read_record
 from medalist.model.trials.trial import Trial
 from medalist.runtime.errors import InputError
@@ -24,7 +25,7 @@ def clean(workspace: Workspace, outdated: bool, trials: bool, folds: bool, yes: 
     if trials:
         records = {path.stem: read_record(path) for path in _files(output / "trials") if path.suffix == ".json"}
         listed = {key: _line(trial) if trial else f"{key} (damaged)" for key, trial in records.items()}
-        doomed += _files(output / "trials")
+        doomed += [*_files(output / "trials"), *_files(output / "inputs"), *output.glob(dropped.FILE)]
     if (output / "folds.csv").exists():
         try:
             wanted = _wanted_features(workspace, keeps_trials=not trials)
@@ -48,7 +49,7 @@ def delete_trials(output: Path, keys: Iterable[str]) -> None:
 
 def _line(trial: Trial) -> str:
     score = "" if trial.score is None else f"{trial.metric} {trial.score:.5f}"
-    return f"{trial.name:<24} {score}".rstrip()
+    return f"{trial.name:<24} {score}  {trial.outdated_because}".rstrip()
 
 
 def _trial_files(output: Path, keys: Iterable[str]) -> list[Path]:

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from medalist.model.trials.dropped import DROPPED
 from medalist.model.trials.store import TrialStore
 from medalist.model.trials.trial import Trial
 from medalist.runtime.files import atomic
@@ -18,23 +19,40 @@ def leaderboard(store: TrialStore) -> pd.DataFrame:
     usable = set(store.usable())
     ranked = sorted(store.all(), key=lambda trial: (trial not in usable, store.loss(trial)))
     best = {trial.learner: trial for trial in reversed(ranked) if trial in usable}
-    return pd.DataFrame([_row(trial, best.get(trial.learner) is trial) for trial in ranked], columns=COLUMNS)
+    rows = [_row(trial, _status(trial), best.get(trial.learner) is trial) for trial in ranked]
+    rows += [_row(trial, _elsewhere(trial, store), False) for trial in store.foreign]
+    return pd.DataFrame(rows, columns=COLUMNS)
 
 
-def _row(trial: Trial, is_best: bool) -> tuple:
-    scores = [score for score in trial.split_scores if score is not None]
+def save_leaderboard(store: TrialStore) -> pd.DataFrame:
+    """Write leaderboard.csv beside the store's folder, and return its table."""
+    write_for_people(table := leaderboard(store), store.folder.parent / "leaderboard.csv")
+    return table
+
+
+def _status(trial: Trial) -> str:
+    return "dropped" if trial.outdated_because == DROPPED else "outdated" if trial.outdated else trial.status
+
+
+def _elsewhere(trial: Trial, store: TrialStore) -> str:
+    ours = store.alignment.fingerprint
+    return "other folds" if trial.fingerprint | {"folds": ours["folds"]} == ours else "other data"
+
+
+def _row(trial: Trial, status: str, is_best: bool) -> tuple:
+    scores = [score for score in trial.split_scores if isinstance(score, int | float)]
     return (
         trial.name,
         trial.learner,
         trial.level,
-        "outdated" if trial.outdated else trial.status,
+        status,
         trial.score,
         float(np.std(scores)) if len(scores) > 1 else None,
         round(trial.seconds, 2),
         is_best,
         trial.origin,
         json.dumps(trial.params, ensure_ascii=False),
-        trial.reason,
+        trial.reason or trial.outdated_because,
     )
 
 

@@ -18,7 +18,7 @@ from medalist.workspace import Workspace
 def refit(trial: Trial, workspace: Workspace, runner: TrialRunner) -> Trial:
     """Refit in `runner` what a trial is made of. Ensembles keep their weights."""
     main, find = workspace.runner, workspace.find
-    family = _family(trial, {known.key: known for known in main.trials.all()})
+    family = _family(trial, {known.key: known for known in [*main.trials.foreign, *main.trials.all()]})
     if strangers := [member.name for member in family if "$spec" not in member.recipe]:
         raise InputError(f"{', '.join(strangers)} came as predictions alone, and cannot be refitted. Ensemble without.")
     if borrowed := sorted(member.name for member in family if member.origin and has_other_code(main, member, find)):

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from medalist.commands.features import compute_features
-from medalist.commands.leaderboard import leaderboard, write_for_people
+from medalist.commands.leaderboard import save_leaderboard
 from medalist.commands.submissions import Submissions, is_constant, metric_record
 from medalist.commands.tracker import Tracker
 from medalist.competition.competition import Competition
@@ -50,7 +50,7 @@ def fit_models(workspace: Workspace, keep_share: float = 0.0) -> None:
     """Fit until the work or the time is over, leaving time to submit and a share for an ensemble's own fits."""
     runner, clock = workspace.runner, workspace.clock
     Submissions(workspace.output).keep_stray()
-    runner.trials.on_add = Tracker(workspace)
+    runner.trials.on_add = tracker = Tracker(workspace)
     if clock.is_limited:
         runner.clock = replace(clock, limit=clock.limit - _seconds_to_submit(runner) - keep_share * clock.left)
     out_of_time = False
@@ -62,8 +62,8 @@ def fit_models(workspace: Workspace, keep_share: float = 0.0) -> None:
         out_of_time = True
     finally:
         runner.stop()
-        runner.clock, runner.trials.on_add = clock, lambda trial: None
-    write_for_people(leaderboard(runner.trials), workspace.output / "leaderboard.csv")
+        runner.clock, runner.trials.on_add = clock, tracker.replaced
+    save_leaderboard(runner.trials)
     if not _candidates(runner):
         raise InputError(_why_no_trial(workspace, out_of_time))
 
@@ -81,7 +81,7 @@ def _why_no_trial(workspace: Workspace, out_of_time: bool) -> str:
         _write_constant(workspace.competition, path)
         workspace.progress.say(f"{path} is a constant, in the right format.")
         return "No trial finished in time, so the submission is a constant. Raise --time-limit."
-    if failed := [trial for trial in trials if trial.status in ("failed", "skipped")]:
+    if failed := [trial for trial in trials if trial.status in ("failed", "skipped") and not trial.outdated]:
         reasons = dict.fromkeys(f"{trial.learner}: {trial.reason}" for trial in failed)
         return "Every trial failed. " + "; ".join(list(reasons)[:3])
     if any(trial.status == "finished" and not trial.outdated for trial in trials):
@@ -95,7 +95,11 @@ def submit(workspace: Workspace, ensemble: Ensemble, exploration: Exploration | 
     workspace.progress.begin("ensemble")
     workspace.progress.event(f"Combining {len(runner.trials.usable())} trials")
     final = ensemble.build(runner, _candidates(runner))
-    runner.trials.mark(final, outdated=False)
+    family = _family(final, runner)
+    if unfit := [trial for trial in family if trial.outdated and trial.kind != "ensemble"]:
+        raise InputError(f"The ensemble needs {unfit[0].name}, which is left out ({unfit[0].outdated_because}).")
+    runner.trials.mark(final, "")
+    runner.trials.models.protect(trial.key for trial in family)
     honest = estimate(final, competition, runner.folds)
     decoded = honest.decoder(final.predictions.test)
     submissions = Submissions(output)
@@ -107,8 +111,7 @@ def submit(workspace: Workspace, ensemble: Ensemble, exploration: Exploration | 
     submissions.mark_outdated(runner.trials)
     summary = {"trials": sum(trial.kind != "ensemble" for trial in runner.trials.usable()), "submission": name}
     write_json(output / "summary.json", scores | summary | {"final": final.key, "decoder": describe(honest.decoder)})
-    table = leaderboard(runner.trials)
-    write_for_people(table, output / "leaderboard.csv")
+    table = save_leaderboard(runner.trials)
     workspace.progress.begin("report")
     kept = submissions.table(workspace.settings.public_share)
     report = Report(competition, runner.folds, runner.trials.all(), final, honest, exploration, kept)
@@ -120,6 +123,11 @@ def submit(workspace: Workspace, ensemble: Ensemble, exploration: Exploration | 
     workspace.progress.close()
     workspace.progress.say(f"\n{result!r}")
     return result
+
+
+def _family(trial: Trial, runner: TrialRunner) -> set[Trial]:
+    members = filter(None, map(runner.trials.get, trial.members))
+    return {trial}.union(*(_family(member, runner) for member in members))
 
 
 def resolve_ensemble(given: object) -> Ensemble:

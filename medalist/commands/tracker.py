@@ -9,21 +9,28 @@ from medalist.workspace import Workspace
 
 
 class Tracker:
-    """Announces each trial, and keeps the best so far on disk as the submission."""
+    """Announces each trial, and keeps the best so far on disk as the submission.
+
+    Args:
+        workspace: The command's. Its store's `on_add` is kept as `replaced`, and still called.
+    """
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace, self.store = workspace, workspace.runner.trials
         has_submission = (workspace.output / "submission.csv").exists()
         self.best_loss = min(map(self.store.loss, self.store.usable() if has_submission else []), default=np.inf)
-        self.lock = threading.Lock()
+        self.lock, self.replaced = threading.Lock(), self.store.on_add
 
     def __call__(self, trial: Trial) -> None:
         c, progress, rows = self.workspace.competition, self.workspace.progress, self.workspace.folds.scored_rows
+        self.replaced(trial)
         with self.lock:
-            if trial.status == "finished" and self.store.loss(trial) < self.best_loss:
+            progress.traceback(trial.traceback)
+            if trial.status == "finished" and not trial.outdated and self.store.loss(trial) < self.best_loss:
                 self.best_loss, progress.best = self.store.loss(trial), f"{trial.score:.5f}"
-                weights = None if c.weights is None else c.weights[rows]
-                decode = c.metric.fit_decoder(c.task, c.labels[rows], trial.predictions.valid, weights)
+                known = np.isfinite(trial.predictions.valid).all(axis=1)
+                weights = None if c.weights is None else c.weights[rows[known]]
+                decode = c.metric.fit_decoder(c.task, c.labels[rows[known]], trial.predictions.valid[known], weights)
                 c.layout.write(decode(trial.predictions.test), self.workspace.output / "submission.csv")
             if trial.status == "finished":
                 score = "undefined" if trial.score is None else f"{trial.score:.5f}"

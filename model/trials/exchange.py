@@ -1,6 +1,7 @@
 """Predictions in and out: teammates' folders and plain CSV files. What comes in is data; none of it is run."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pandas as pd
 
 from medalist.competition.competition import Competition
 from medalist.competition.metrics.base import class_numbers
+from medalist.model.trials.dropped import Dropped
 from medalist.model.trials.store import TrialStore, read_record
 from medalist.model.trials.trial import Predictions, Trial
 from medalist.runtime.errors import InputError
@@ -19,34 +21,48 @@ SPLIT_COLUMNS = ("split", "fold")
 
 @dataclass(frozen=True)
 class Merged:
+    """What merging a folder came to.
+
+    Args:
+        added: The new trials.
+        known: How many were here already.
+        left_out: How many are damaged, outdated, dropped, unfinished, or from the teammate's own earlier folds.
+    """
+
     added: list[Trial]
     known: int
     left_out: int
-    """Damaged, outdated, unfinished, or from the teammate's own earlier folds."""
 
 
 def merge_folder(store: TrialStore, folder: Path) -> Merged:
+    """Copy the finished trials of a teammate's output `folder` into `store`, and take over their word on known ones."""
     if not (folder / "trials").is_dir():
         raise InputError(f"{folder} has no trials folder. Give a teammate's output folder.")
     paths = sorted(path for path in (folder / "trials").glob("[!.]*.json") if path.is_file())
     finished = [trial for trial in map(read_record, paths) if trial and trial.status == "finished"]
     ours = store.alignment.fingerprint
-    fitting = [trial for trial in finished if trial.fingerprint == ours]
+    fitting = [trial for trial in finished if store.alignment.splits_shared(trial.fingerprint)]
     if finished and not fitting:
         theirs = max(finished, key=lambda trial: trial.finished_at).fingerprint
         differing = [part for part in ours if theirs.get(part) != ours[part]]
         fix = "Agree on one fold file with --folds" if differing == ["folds"] else "Use the same files, target and task"
         cause = "training ids" if "training ids" in differing else " and ".join(differing)
         raise InputError(f"The trials in {folder} were made with other {cause} than these. {fix}, and run them again.")
-    added, known = [], 0
+    added, known, dropped = [], 0, Dropped(store.folder.parent)
     for trial in sorted(fitting, key=lambda trial: trial.level):
+        trial.origin = trial.origin or str(folder)
         if (own := store.get(trial.key)) and own.status == "finished":
             known += 1
-            if own.origin:
-                store.mark(own, trial.outdated)
-        elif not trial.outdated and (predictions := _sound_predictions(store, trial, folder)):
-            trial.origin = trial.origin or str(folder)
+            if own.provenance.get("teammate") or (own.origin and own.kind != "imported"):
+                store.mark(own, f"it is outdated or dropped in {folder}" * trial.outdated)
+        elif not (trial.outdated or trial in dropped) and (predictions := _sound_predictions(store, trial, folder)):
+            trial.provenance["teammate"] = str(folder)
             added.append(store.add(trial, predictions))
+    offered = {trial.key for trial in fitting}
+    imported = {trial.learner for trial in fitting if trial.kind == "imported"}
+    for own in store.all():
+        if own.provenance.get("teammate") == str(folder) and own.learner in imported and own.key not in offered:
+            store.mark(own, f"in {folder} it was replaced")
     return Merged(added, known, len(paths) - len(added) - known)
 
 
@@ -55,29 +71,52 @@ def _sound_predictions(store: TrialStore, trial: Trial, folder: Path) -> Predict
     if not all((member := store.get(key)) and member.level < trial.level for key in trial.members):
         return None
     try:
-        predictions = store.read_predictions(folder / "trials" / f"{trial.key}.npz")
+        n_splits = store.alignment.splits_shared(trial.fingerprint)
+        predictions = store.read_predictions(folder / "trials" / f"{trial.key}.npz", n_splits)
     except InputError:
         return None
     low, high = (-1e-6, 1 + 1e-6) if store.competition.task.predicts_probabilities else (-np.inf, np.inf)
-    arrays = [values for values in vars(predictions).values() if values is not None]
-    return predictions if all(((low < values) & (values < high)).all() for values in arrays) else None
+    splits, by_split = store.folds.scored_splits, predictions.test_by_split
+    validated = np.unique(splits[~np.isnan(predictions.valid).all(axis=1)])  # The other splits are blank throughout.
+    arrays = [predictions.valid[np.isin(splits, validated)], predictions.test]
+    arrays += [] if by_split is None else [by_split[validated]]
+    is_sound = len(validated) and all(((low < values) & (values < high)).all() for values in arrays)
+    return predictions if is_sound else None
+
+
+def finished_trials(store: TrialStore, names: Sequence[str]) -> list[Trial]:
+    """The trials of these `names` in `store`, or with none all usable ones. Each has predictions."""
+    trials = [store.named(name) for name in ([names] if isinstance(names, str) else names)] or store.usable()
+    if not trials:
+        others = " Outdated ones must be named; `medalist leaderboard` lists them." * bool(store.all())
+        raise InputError(f"{store.folder.parent} has no current trial, so there are no predictions to write.{others}")
+    for trial in trials:
+        if trial.load is None:
+            raise InputError(f"{trial.name} has no predictions, since it did not finish: {trial.reason}")
+    return trials
 
 
 def prediction_tables(store: TrialStore, trial: Trial) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The out-of-fold and the test predictions by id, in the form that `import_tables` reads."""
     competition, folds, predictions = store.competition, store.folds, trial.predictions
     names = list(competition.task.prediction_names)
-    valid, test = (
-        pd.DataFrame(_to_units(v, competition), columns=names) for v in (predictions.valid, predictions.test)
-    )
+    valid, test = (pd.DataFrame(in_units(v, competition), columns=names) for v in (predictions.valid, predictions.test))
     valid.insert(0, "split", folds.scored_splits, allow_duplicates=True)
-    for table, ids in ((valid, competition.train_ids.take(folds.scored_rows)), (test, _test_ids(competition))):
+    for table, ids in ((valid, competition.train_ids.take(folds.scored_rows)), (test, spelt_test_ids(competition))):
         table.insert(0, str(competition.ids.name), ids.to_numpy(), allow_duplicates=True)
     return valid.dropna(), test
 
 
 def import_tables(store: TrialStore, valid: pd.DataFrame, test: pd.DataFrame, name: str, origin: str) -> Trial:
-    """Each table has the id, then a column per target or class. `valid` may name each row's split or fold."""
+    """Store an outside model's predictions as a trial. Each table has the id, then a column per target or class.
+
+    Args:
+        store: Where it goes.
+        valid: The out-of-fold predictions, which may name each row's split or fold.
+        test: The test predictions.
+        name: What the leaderboard calls it.
+        origin: Where it came from.
+    """
     competition, folds = store.competition, store.folds
     if not re.fullmatch(r"\w[\w.-]*", name):
         raise InputError(f"The name {name!r} may hold only letters, digits, dots and dashes. Give another with --name.")
@@ -93,14 +132,14 @@ def import_tables(store: TrialStore, valid: pd.DataFrame, test: pd.DataFrame, na
         valid = _aligned(valid, _ids(valid, competition), pd.Index(ids), competition.train_ids, "out-of-fold")
     if split_column is not None:
         _check_splits(valid[split_column].to_numpy(), folds.scored_splits, ids)
-    test_ids = _test_ids(competition)
+    test_ids = spelt_test_ids(competition)
     test = _aligned(test, _ids(test, competition), pd.Index(test_ids), test_ids, "test")
     predictions = Predictions(_values(valid, competition, "out-of-fold"), _values(test, competition, "test"))
     key = content_key(name, store.alignment.fingerprint, predictions.valid, predictions.test)
     return store.get(key) or store.add(Trial(key, name, "imported", origin=origin), predictions)
 
 
-def _test_ids(competition: Competition) -> pd.Series:
+def spelt_test_ids(competition: Competition) -> pd.Series:
     """As the submission spells them, where it names each row: a test file without ids has no others that users know."""
     spelt = list(competition.layout.ids.values())
     if len(spelt) != 1 or len(spelt[0]) != competition.n_test or not spelt[0].is_unique:
@@ -160,7 +199,8 @@ def _values(table: pd.DataFrame, competition: Competition, side: str) -> np.ndar
     return values
 
 
-def _to_units(values: np.ndarray, competition: Competition) -> np.ndarray:
+def in_units(values: np.ndarray, competition: Competition) -> np.ndarray:
+    """Stored predictions in the target's own units: an ordinal one's are kept as class positions."""
     task = competition.task
     return _rescale(values, np.arange(len(task.classes)), class_numbers(task)) if task.kind == "ordinal" else values
 

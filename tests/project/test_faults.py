@@ -98,6 +98,7 @@ def test_a_second_run_is_refused_and_a_killed_first_frees_the_folder(ran):
             worker = sleeping_worker(ran)
             before = contents(ran.output)
             assert "Another run is using" in refusal(ran.call("run"))
+            assert "linear-" in ran.says("leaderboard", "--metric", "mae")
             assert contents(ran.output) == before
         finally:
             first.kill()

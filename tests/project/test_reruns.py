@@ -136,7 +136,9 @@ def test_a_submission_edited_by_hand_is_kept(ran):
 def test_a_features_exception_is_shown_with_its_name_and_line(fresh):
     fresh.configure(LEAKY.format(hint="{}['absent']"))
     line = (fresh.path / "config.py").read_text().splitlines().index("        return {}['absent']") + 1
-    assert f"Feature Hint failed at config.py, line {line}: KeyError: 'absent'" in refusal(fresh.call("run"))
+    message = refusal(fresh.call("run"))
+    assert f"Feature Hint failed at config.py, line {line}: KeyError: 'absent'" in message
+    assert message.startswith("Traceback") and "return {}['absent']" in message
 
 
 def test_a_trial_costs_its_predictions_and_a_record(ran):
@@ -151,7 +153,6 @@ def test_a_trial_costs_its_predictions_and_a_record(ran):
 
 
 def test_a_version_1_folder_opens_whole(tmp_path, request):
-    """Feature keys may change between releases, so its trials may be outdated; they must still be read."""
     stored = request.config.rootpath / "tests/fixtures/version_1"
     folder = Folder(shutil.copytree(stored, tmp_path / "old"))
     flags = ["--metric", "logloss"]

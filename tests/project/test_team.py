@@ -160,7 +160,7 @@ def test_a_teammates_folder_is_only_data(fresh, ran, tmp_path):
 
 def test_a_record_from_a_newer_release_is_refused(ran):
     key, record = linear_trial(ran)
-    (ran.output / "trials" / f"{key}.json").write_text(json.dumps(record | {"version": 2}))
+    (ran.output / "trials" / f"{key}.json").write_text(json.dumps(record | {"version": 999}))
     assert "Upgrade" in refusal(ran.call("leaderboard"))
 
 
