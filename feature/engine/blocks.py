@@ -13,6 +13,7 @@ from medalist.runtime.files import atomic
 
 
 def write_block(folder: Path, key: str, block: Block) -> Stored:
+    """Write an output into a folder under its key, and return it as a worker's input."""
     path = folder / f"{key}.{'arrow' if isinstance(block, pd.DataFrame) else 'npz'}"
     with atomic(path, durable=False) as temporary:
         if isinstance(block, pd.DataFrame):
@@ -27,6 +28,7 @@ def write_block(folder: Path, key: str, block: Block) -> Stored:
 
 
 def read_block(path: Path) -> Block:
+    """Return the output in a file. A frame's numbers are mapped into memory, not copied."""
     if path.suffix == ".npz":
         return sparse.csr_matrix(sparse.load_npz(path))
     return pa.ipc.open_file(pa.memory_map(str(path))).read_all().to_pandas(split_blocks=True, use_threads=False)

@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from medalist.feature.base import Feature, SupervisedFeature
-from medalist.feature.data import Block, Data, Labels, take_rows
+from medalist.feature.data import Block, Data, Labels, stack_rows, take_rows
 from medalist.feature.engine.outputs import as_block
 from medalist.runtime.errors import InputError
 from medalist.runtime.origins import is_users_code
@@ -70,7 +69,7 @@ class CarriedRows:
         order, places = self._arrange(new)
 
         def merged(old: Any, fresh: Any) -> Any:
-            return take_rows(_stacked(old, fresh), order)
+            return take_rows(stack_rows(old, fresh), order)
 
         rows = {name: merged(column, new[name]) for name, column in self.columns.items()}
         outputs = zip(feature.upstream(), self.upstream, strict=True)
@@ -118,20 +117,6 @@ class CarriedRows:
             test = np.append(np.delete(test, found[found >= 0]), fresh)
         order = np.concatenate([np.arange(self.n_train), test, np.arange(end, n_run)])
         return order, pd.Index(order).get_indexer(sources)
-
-
-def _stacked(old: Any, new: Any) -> Any:
-    """The run's rows, then the new ones. Categories keep their codes."""
-    if sparse.issparse(old):
-        return sparse.vstack([old, new], format="csr")
-    if isinstance(old, pd.DataFrame):
-        return pd.DataFrame({name: _stacked(old[name], new[name]) for name in old}, pd.RangeIndex(len(old) + len(new)))
-    if isinstance(old.dtype, pd.CategoricalDtype):
-        levels = old.cat.categories
-        if len(unseen := new.astype("category").cat.categories.difference(levels)):
-            levels = levels.append(unseen)
-        old, new = (side.astype("category").cat.set_categories(levels, old.cat.ordered) for side in (old, new))
-    return pd.concat([old, new], ignore_index=True)
 
 
 def _agrees(before: Block, after: Block) -> bool:

@@ -14,7 +14,9 @@ from medalist.feature.data import Block, Data, Labels, Reads, take_rows
 from medalist.feature.engine.carried import SAMPLE_ROWS, CarriedRows, find_rows, fingerprints
 from medalist.feature.engine.compute import Computed, blamed_on
 from medalist.feature.engine.outputs import as_block
+from medalist.feature.engine.side_tables import SideTables
 from medalist.runtime.errors import InputError
+from medalist.runtime.origins import is_users_code
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,9 +62,10 @@ class FittedFeatures:
         """How long each output took in the last `transform`, with all that it builds on."""
         columns = {str(name): column for name, column in data.all_rows.items() if name in reads.columns}
         self._steps = [_detached(step, steps, data, columns) for step in steps]
-        self._outputs, self._columns = list(outputs), list(columns)
+        users = [step.computed.reads.tables for step in steps if is_users_code(type(step.feature).__module__)]
+        self._sides = SideTables(data, reads.tables, set().union(*users))
+        self._outputs, self._columns = list(outputs), sorted({*columns, *self._sides.keys} & set(data.kinds))
         self._kinds, self._table_kinds = dict(data.kinds), dict(data.table_kinds)
-        self._tables = {name: data.tables[name] for name in sorted(reads.tables)}
         # Test rows come first, so that they are the match where a training row has the same id and contents.
         self._n_train, self._fingerprints = data.n_train, np.roll(self._fingerprints_of(data), -data.n_train)
 
@@ -76,9 +79,9 @@ class FittedFeatures:
             raise InputError(f"The new rows lack the columns {', '.join(missing)}, which the features read.")
         found = find_rows(self._fingerprints, self._fingerprints_of(new))
         positions = np.where(found < 0, -1, (found + self._n_train) % len(self._fingerprints))
-        own = {name for name in new.tables if name in self._tables and not new.tables[name].equals(self._tables[name])}
-        tables = {**new.tables, **{name: table for name, table in self._tables.items() if name not in own}}
-        new = replace(new, kinds=self._kinds, _tables=tables, table_kinds=self._table_kinds, _fit_positions=positions)
+        replaced = self._sides.replaced(new)
+        new = replace(new, kinds=self._kinds, table_kinds=self._table_kinds, _fit_positions=positions)
+        new = self._sides.complete(new)
         blocks: list[Block] = []
         costs: list[dict[int, float]] = []
         for place, step in enumerate(self._steps):
@@ -87,7 +90,8 @@ class FittedFeatures:
             data = replace(new, upstream=upstream, shared={}, reads=Reads())
             with blamed_on(feature):
                 if isinstance(state, CarriedRows):
-                    block = state.transform(feature, data, checks=own.isdisjoint(step.computed.reads.tables))
+                    tables = replaced & step.computed.reads.tables
+                    block = state.transform(feature, self._sides.with_runs_rows(data, tables), checks=not tables)
                 else:
                     block = as_block(feature.transform(state, data), feature.name, data)
                 blocks.append(_with_columns_of(step.computed.block, block))
@@ -98,7 +102,7 @@ class FittedFeatures:
 
     def carried(self) -> list[str]:
         """Return a line for each piece of the competition's data that is held as it is."""
-        lines = [f"The side table {name} ({len(table):,} rows)" for name, table in self._tables.items()]
+        lines = [f"The side table {name} ({len(table):,} rows)" for name, table in self._sides.tables.items()]
         for step in self._steps:
             if isinstance(rows := step.computed.state, CarriedRows):
                 held = [str(rows.ids.name), *rows.columns, *(f"{f.name}'s output" for f in step.feature.upstream())]

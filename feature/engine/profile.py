@@ -10,7 +10,7 @@ import pandas as pd
 from medalist.competition.competition import Competition, Kind
 from medalist.competition.task import Task
 from medalist.feature.data import Data
-from medalist.feature.tabular.levels import codes_of, seen_share
+from medalist.feature.tabular.levels import codes_of, columns_of_kind, seen_share
 from medalist.splitter.folds import FoldKind, Folds
 
 T = TypeVar("T")
@@ -18,7 +18,13 @@ T = TypeVar("T")
 
 @dataclass(eq=False)
 class DataProfile:
-    """It holds no labels: a choice made on all of them would flatter every score after it."""
+    """What `Feature.suggest` may look at. It holds no labels, since a choice made on them would flatter every score.
+
+    Args:
+        data: All rows.
+        task: What is predicted.
+        fold_kind: How the rows are split.
+    """
 
     data: Data
     task: Task
@@ -27,10 +33,21 @@ class DataProfile:
 
     @classmethod
     def of(cls, competition: Competition, folds: Folds) -> "DataProfile":
+        """Return the profile of a competition.
+
+        Args:
+            competition: The loaded competition.
+            folds: Its splits.
+        """
         return cls(Data.of(competition), competition.task, folds.kind)
 
     def columns(self, *kinds: Kind) -> list[str]:
-        return [name for name, kind in self.data.kinds.items() if kind in kinds]
+        """Return the names of some input columns.
+
+        Args:
+            *kinds: The kinds of column to return.
+        """
+        return columns_of_kind(self.data, *kinds)
 
     @cached_property
     def sample(self) -> pd.DataFrame:
@@ -43,17 +60,29 @@ class DataProfile:
         return {str(name): column.nunique(dropna=False) for name, column in self.sample.items()}
 
     def once(self, look: Callable[["DataProfile"], T]) -> T:
-        """`look(profile)`, a single time for all the classes that ask."""
+        """Return `look(profile)`, computed a single time for all the classes that ask.
+
+        Args:
+            look: A function of the profile.
+        """
         if look not in self._findings:
             self._findings[look] = look(self)
         return self._findings[look]
 
     def room(self, cells: int) -> int:
-        """How many columns a budget of cells pays for."""
+        """Return how many output columns fit in a number of cells.
+
+        Args:
+            cells: The most rows x columns to spend.
+        """
         return cells // len(self.data)
 
     def seen(self, column: str) -> float:
-        """The share of test rows to which something learnt about the column's levels could apply."""
+        """Return the share of test rows whose level occurs in training, or an estimate if the test file is a stub.
+
+        Args:
+            column: An input column's name.
+        """
         if ("seen", column) not in self._findings:
             self._findings["seen", column] = seen_share(codes_of(self.data.all_rows[column]), self.data)
         return self._findings["seen", column]

@@ -36,8 +36,15 @@ class Link:
 
 
 def find_links(profile: DataProfile) -> list[Link]:
-    """Tables that share a key with the rows, then tables that share one with those."""
-    tables, rows = profile.data.tables, rows_with_id(profile.data)
+    """Return `links_of` the competition, for `DataProfile.once`."""
+    return links_of(profile.data)
+
+
+def links_of(data: Data) -> list[Link]:
+    """Return the tables that share a key with the rows, then the tables that share one with those."""
+    if not (tables := dict(data.tables)):
+        return []
+    rows = rows_with_id(data)
     direct = [
         Link(name, keys, None, not is_unique(match(rows.iloc[:0], table, keys)[1]))
         for name, table in tables.items()

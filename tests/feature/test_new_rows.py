@@ -10,6 +10,7 @@ from scipy import sparse
 
 import medalist.feature as f
 from medalist.feature.store import compute_now, fit_now
+from medalist.runtime.errors import InputError
 
 NAN = np.nan
 
@@ -160,6 +161,25 @@ def test_side_rows_that_match_far_less_often_are_an_error(tables, blamed):
     features = [f.Aggregate("loans", "id"), f.Aggregate("payments", "id", via="loans")]
     with pytest.raises(f.FeatureError, match=f"only 0% of 20 new rows .* '{blamed}', against 100% in training"):
         fitted(features, LOANS).transform(fresh({"x": np.zeros(20)}, NEW_IDS, tables))
+
+
+class LoansAboveAverage(f.Feature):
+    default = False
+
+    def compute(self, data):
+        counts = data.ids.astype(float).map(data.tables["loans"]["id"].value_counts()).fillna(0)
+        return counts - counts[~data.is_test].mean()
+
+
+def test_compute_sees_the_side_rows_of_both_the_runs_rows_and_the_new():
+    loans = {"id": [*range(100, 120), 39], "loan": range(500, 521), "kind": "boat"}
+    new = fresh({"x": np.zeros(21)}, [*NEW_IDS, "39"], {"loans": loans})
+    same(fitted([LoansAboveAverage()], LOANS).transform(new)[0], np.full((21, 1), 1 - 2))
+
+
+def test_side_rows_are_checked_for_a_users_feature_too():
+    with pytest.raises(InputError, match=r"only 0% of 20 new rows .* 'loans'"):
+        fitted([LoansAboveAverage()], LOANS).transform(fresh({"x": np.zeros(20)}, NEW_IDS))
 
 
 def test_one_row_without_side_rows_is_no_error():
