@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
+from pathlib import Path
 
 import chardet
 import clevercsv
@@ -16,6 +17,8 @@ import pyarrow.csv
 
 from medalist.competition.files.archives import File, readable
 from medalist.competition.files.limits import MAX_CELL_BYTES, check_columns, check_size, long_cell
+from medalist.competition.files.lines import LineCheck
+from medalist.competition.files.table import Cells, join_chunks
 from medalist.competition.source import Source
 from medalist.runtime.errors import InputError
 
@@ -30,26 +33,48 @@ _ENCODINGS = (
 """Few, since look-alike code pages would get chosen by chance, and differently for the training and the test file."""
 
 
-def read_delimited(file: File, source: Source) -> tuple[list[str], list[pa.ChunkedArray]]:
-    head, stream = _open_as_utf8(file, source.encoding)
-    with stream:
-        if not head.strip():
-            raise InputError(f"{file.name} is empty. It needs a header and rows.")
-        separator = source.separator or _find_separator(head)
-        if len(separator) != 1 or not separator.isascii():
-            raise InputError(f"The separator {separator!r} is not one ASCII character. Set `separator`.")
-        header, lines = _read_header(file.name, head, separator)
-        check_columns(file.name, len(header))
-        # As strings, floats take several times the memory. The first column may be an id, which keeps its spelling.
-        may_shrink = file.size > _LARGE_BYTES and separator == "," and source.decimal != ","
-        shrunk = [
-            may_shrink and at > 0 and name != source.id and name not in source.kinds for at, name in enumerate(header)
-        ]
-        return header, _read_body(file.name, stream, separator, lines, shrunk)
+def read_delimited(file: File, source: Source) -> Cells:
+    """Read every row of a CSV, TSV or similar file, or raise an `InputError` that names the line at fault.
+
+    Args:
+        file: The file to read.
+        source: The settings, for `encoding`, `separator` and `decimal`.
+    """
+    head, content = _as_utf8(file, source.encoding)
+    if not head.strip():
+        return Cells()
+    separator = source.separator or _find_separator(head)
+    if len(separator) != 1 or not separator.isascii():
+        raise InputError(f"The separator {separator!r} is not one ASCII character. Set `separator`.")
+    header, skip = _read_header(file.name, head, separator)
+    check_columns(file.name, len(header))
+    # As strings, floats take several times the memory. The first column may be an id, which keeps its spelling.
+    size = len(content) if isinstance(content, bytes) else content.stat().st_size
+    may_shrink = size > _LARGE_BYTES and separator == "," and source.decimal != ","
+    shrunk = [
+        may_shrink and at > 0 and name != source.id and name not in source.kinds for at, name in enumerate(header)
+    ]
+    with suppress(pa.ArrowInvalid):
+        columns = _read_body(file.name, content, separator, skip, shrunk)
+        if not any(map(_has_line_break, columns)) or not LineCheck(file.name, separator, len(header)).run(
+            content, skip
+        ):
+            return Cells(header, columns)
+    check = LineCheck(file.name, separator, len(header))
+    check.run(content, skip)
+    try:
+        columns = _read_body(file.name, check.mend(content), separator, skip, shrunk)
+    except pa.ArrowInvalid as error:
+        raise _explain(file.name, str(error)) from error
+    return Cells(header, columns, notes=check.notes)
 
 
 def find_header(rows: Sequence[Sequence[str]]) -> int:
-    """The first row as wide and as full as the rows below it: what comes before is a title."""
+    """Return the position of the first row as wide and as full as those below it. What comes before is a title.
+
+    Args:
+        rows: The file's first rows.
+    """
     filled = [len(row) - list(map(str.strip, row)).count("") for row in rows]
     widths = Counter(len(row) for row, count in reversed(list(zip(rows, filled, strict=True))) if count)
     width = max(widths, key=lambda width: (widths[width], width), default=0)
@@ -60,24 +85,24 @@ def find_header(rows: Sequence[Sequence[str]]) -> int:
     return 0
 
 
-def _open_as_utf8(file: File, encoding: str | None) -> tuple[str, pa.NativeFile]:
-    """The start of the text, and all of it as a stream. A plain UTF-8 file is streamed from the disk."""
-    check_size(file.name, file.size)
-    with readable(file.name), file.open() as stream:
+def _as_utf8(file: File, encoding: str | None) -> tuple[str, bytes | Path]:
+    """The start of the text, and all of it. A plain UTF-8 file stays on the disk, to be streamed."""
+    check_size(file.name, file.size or 0)
+    unpacked = file.read() if file.packed else None
+    with readable(file.name), file.open() if unpacked is None else io.BytesIO(unpacked) as stream:
         head = stream.read(_HEAD_BYTES)
     encoding = encoding or chardet.detect(head, max_bytes=_HEAD_BYTES, include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
         raise InputError(f"{file.name} does not look like text. Save it as CSV, or set `encoding`.")
     if encoding.lower() in ("ascii", "utf-8", "utf8", "utf-8-sig"):
-        body = pa.BufferReader(file.read()) if file.packed else pa.OSFile(str(file.on_disk))
-        return head.decode("utf-8-sig", errors="replace"), body
+        return head.decode("utf-8-sig", errors="replace"), file.on_disk if unpacked is None else unpacked
     try:
         # As in browsers, Latin-1 means its Windows superset. That leaves a few bytes undefined; real files have them.
         codec = "cp1252" if encoding == "ISO-8859-1" else encoding
-        text = file.read().decode(codec, errors="backslashreplace").removeprefix("\ufeff")
+        text = (unpacked or file.read()).decode(codec, errors="backslashreplace").removeprefix("\ufeff")
     except LookupError as error:
         raise InputError(f"There is no encoding {encoding!r}. Set `encoding` to one such as 'utf-8'.") from error
-    return text[:_HEAD_BYTES], pa.BufferReader(text.encode())
+    return text[:_HEAD_BYTES], text.encode()
 
 
 def _find_separator(head: str) -> str:
@@ -91,19 +116,31 @@ def _read_header(name: str, head: str, separator: str) -> tuple[list[str], int]:
     """The column names, and how many lines they and any title take."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_BYTES))
     reader = csv.reader(io.StringIO(head, newline=""), delimiter=separator)
-    try:
-        rows = [(row, reader.line_num) for row in islice(filter(None, reader), _HEAD_ROWS)]
-    except csv.Error as error:
-        raise long_cell(name) from error
-    return rows[find_header([row for row, _ in rows])]
+    rows = []
+    with suppress(csv.Error):  # A cell too long to read is reported with the body.
+        for row in islice(filter(None, reader), _HEAD_ROWS):
+            rows.append((row, reader.line_num))
+    if not rows:
+        raise long_cell(name)
+    header, lines = rows[find_header([row for row, _ in rows])]
+    if any("\n" in cell and cell.count(separator) >= max(len(header) - 1, 1) for cell in header):
+        raise InputError(f"{name}: the header opens a quotation mark that runs on to line {lines:,}. Remove it.")
+    return header, lines
+
+
+def _has_line_break(cells: pa.ChunkedArray) -> bool:
+    texts = (chunk.buffers()[2] for chunk in cells.chunks if cells.type != pa.float64())
+    return any(b"\n" in text or b"\r" in text for text in map(bytes, filter(None, texts)))
 
 
 def _read_body(
-    name: str, stream: pa.NativeFile, separator: str, skip: int, shrunk: list[bool]
+    name: str, content: bytes | Path, separator: str, skip: int, shrunk: list[bool]
 ) -> list[pa.ChunkedArray]:
     def on_ragged(row: pyarrow.csv.InvalidRow) -> str:
         return "error" if row.text.strip(f'{separator} \t"\x1a') else "skip"
 
+    stream = pa.BufferReader(content) if isinstance(content, bytes) else pa.OSFile(str(content))
+    shrunk = list(shrunk)
     positions = [str(at) for at in range(len(shrunk))]
     chunks: list[list[pa.Array]] = [[] for _ in positions]
     held = 0
@@ -127,19 +164,14 @@ def _read_body(
             check_size(name, held)
     except pa.ArrowInvalid as error:
         if not re.search("Empty CSV|Could not skip initial", str(error)):  # A header alone is a table with no rows.
-            raise _explain(name, str(error)) from error
-    return [_join(column) for column in chunks]
+            raise
+    return [join_chunks(column) for column in chunks]
 
 
 def _as_floats(cells: pa.Array) -> pa.Array:
     with suppress(pa.ArrowInvalid):
         return cells.cast(pa.float64())
     return cells
-
-
-def _join(chunks: list[pa.Array]) -> pa.ChunkedArray:
-    kind = pa.float64() if chunks and all(chunk.type == pa.float64() for chunk in chunks) else pa.string()
-    return pa.chunked_array([chunk if chunk.type == kind else chunk.cast(kind) for chunk in chunks], kind)
 
 
 def _explain(name: str, cause: str) -> InputError:

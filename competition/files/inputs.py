@@ -1,12 +1,25 @@
 """All of a competition's tables, read and with their column names brought into line."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+import numpy as np
 import pyarrow as pa
 
-from medalist.competition.files.discovery import Files, find_files, locate
-from medalist.competition.files.reading import read_table
-from medalist.competition.files.table import Table, listed
+from medalist.competition.files.candidates import describe
+from medalist.competition.files.new_rows import FileRoles, SideRole
+from medalist.competition.files.pieces import hash_rows
+from medalist.competition.files.reading import with_rows as with_rows
+from medalist.competition.files.roles import Files, find_files
+from medalist.competition.files.side_tables import (
+    find_key,
+    is_dictionary,
+    keep_apart,
+    read_side_table,
+    reuses_values,
+    without_repeats,
+)
+from medalist.competition.files.table import UNNAMED, Table, listed
 from medalist.competition.inference.ids import match_ids
 from medalist.competition.source import Source
 from medalist.runtime.errors import InputError
@@ -14,8 +27,24 @@ from medalist.runtime.errors import InputError
 
 @dataclass
 class Inputs:
+    """A competition's tables by role, as cells.
+
+    Args:
+        train: The training table.
+        test: The test table, or the sample submission if there is no test file.
+        roles: What `read_new_inputs` needs to read new rows the same way. `keep_linked` completes it.
+        sample: The sample submission.
+        extra: Labelled rows from elsewhere.
+        side: The side tables by name.
+        labels: The training rows' targets, where the host ships them in a file of their own.
+        has_test_file: False if only the sample submission says what to predict.
+        ids_overlap: Whether a side table's training and test pieces use the same ids for different rows. Set by
+            `keep_linked`.
+    """
+
     train: Table
     test: Table
+    roles: FileRoles
     sample: Table | None = None
     extra: Table | None = None
     side: dict[str, Table] = field(default_factory=dict)
@@ -25,96 +54,150 @@ class Inputs:
 
 
 def read_inputs(source: Source, notes: list[str]) -> Inputs:
+    """Find and read a competition's tables.
+
+    Args:
+        source: The settings.
+        notes: Gets each file with its role, or with the reason why it is not used.
+    """
     if source.decimal not in (None, ".", ","):
         raise InputError(f"`decimal` is {source.decimal!r}. Set it to '.' or ','.")
-    files = find_files(source)
-    train = with_rows(read_table(files.train, source, "train"))
-    if files.labels is not None:
-        train = _with_labels(train, read_table(files.labels, source, "labels").named_like(train.columns), source)
-    inputs = Inputs(train, with_rows(read_table(files.test, source, "test")).named_like(train.columns))
-    names = [*train.columns, *inputs.test.columns]
-    if files.sample is not None:
-        inputs.sample = with_rows(read_table(files.sample, source, "sample")).named_like(names)
-    if source.extra_train is not None:
-        inputs.extra = with_rows(read_table(locate(source.extra_train, source), source, "extra")).named_like(names)
-    for role, setting, table in (
-        ("Training", source.train, train),
-        ("Test", source.test, inputs.test),
-        ("Sample submission", source.sample, inputs.sample),
-        ("Extra training", source.extra_train, inputs.extra),
+    unused: list[str] = []
+    files = find_files(source, unused)
+    tables: dict[str, Table] = {}
+    names: list[str] = []
+    for role, title, setting, found in (
+        ("train", "Training", source.train, files.train),
+        ("labels", "Labels", None, files.labels),
+        ("test", "Test", source.test, files.test),
+        ("sample", "Sample submission", source.sample, files.sample),
+        ("extra", "Extra training", source.extra_train, files.extra),
     ):
-        if table is not None:
-            reason = "by its name" if setting is None else "as set"
-            notes.append(f"{role} file: {table.name}, {table.n_rows:,} rows ({reason})")
-    inputs.side = _read_side_tables(files, names, source, notes)
+        if found is not None:
+            tables[role] = table = found.table.named_like(names)
+            names += table.columns if role in ("train", "labels", "test") else []
+            reason = "as set" if setting is not None else "by its name" if found.role else "by its columns"
+            notes += [f"{title} file: {table.name}, {table.n_rows:,} rows ({reason})", *table.notes]
+    train, test = tables["train"], tables.get("test") or tables["sample"]
+    reading = Source(
+        encoding=source.encoding, separator=source.separator, decimal=source.decimal, id=source.id, kinds=source.kinds
+    )
+    roles = FileRoles(reading, files.train.name, files.test and files.test.name, (*test.columns,), (*train.columns,))
+    inputs = Inputs(
+        train, test, roles, tables.get("sample"), tables.get("extra"), {}, tables.get("labels"), "test" in tables
+    )
+    _join_labels(inputs, source)
+    notes += unused
+    _read_side_tables(inputs, files, names, source.tables is not None, notes)
     return inputs
 
 
-def with_rows(table: Table) -> Table:
-    if not table.n_rows:
-        raise InputError(f"{table.name} has a header but no rows. Check that it is the right file, and complete.")
-    return table
+def keep_linked(
+    inputs: Inputs,
+    targets: list[str],
+    dropped: list[str],
+    is_given: bool,
+    notes: list[str],
+    id_columns: Sequence[str] = (),
+) -> None:
+    """Keep the side tables that can be joined to the rows and do not give their labels away.
 
-
-def keep_linked(inputs: Inputs, targets: list[str], dropped: list[str], is_given: bool, notes: list[str]) -> None:
-    """Keep the side tables that can be joined, without the target: a feature must never see it."""
-    known = {name for name in inputs.test.columns if name not in targets}
-    waiting, linked = dict(inputs.side), {}
-    while joinable := [name for name, table in waiting.items() if known & table.columns.keys()]:
+    Args:
+        inputs: The tables. Its `side`, `roles` and `ids_overlap` are updated.
+        targets: The target columns.
+        dropped: Columns that the user has dropped.
+        is_given: Whether the user named the side tables, which are then all kept.
+        notes: Gets each side table with its link, or with the reason why it is not used.
+        id_columns: The columns that name a row.
+    """
+    main = [name for name in inputs.test.columns if name not in targets and not name.startswith(UNNAMED)]
+    known, waiting, linked, renamed = set(main), {}, {}, {}
+    for name, table in inputs.side.items():
+        held = [target for target in targets if target in table]
+        if held and not is_given:
+            notes.append(f"Not used: {table.name}, which holds the target {listed(held)}; see `extra_train`, `tables`")
+            continue
+        if held and _has_training_rows(table, inputs.train, held[0], id_columns):
+            notes.append(f"Left out of {table.name}, which has the training rows' own labels: {listed(held)}")
+            table = table.without(held)
+        if not is_given and not known & table.columns.keys():
+            renamed[name] = find_key(table, [inputs.train, inputs.test], main)
+        waiting[name] = table.renamed(renamed.get(name, {})).without(dropped)
+    while joinable := [name for name, table in waiting.items() if is_given or known & table.columns.keys()]:
         for name in joinable:
             table = waiting.pop(name)
-            columns = {column: cells for column, cells in table.columns.items() if column not in (*targets, *dropped)}
-            if leaked := [target for target in targets if target in table]:
-                notes.append(f"Not used: {table.name}, which holds the target {listed(leaked)}; see `extra_train`")
-            elif len(columns) > 1:
-                linked[name] = replace(table, columns=columns)
-                shared = listed(column for column in columns if column in known)
-                notes.append(f"Side table: {table.name}, {table.n_rows:,} rows (it shares {shared})")
-        known |= {column for table in linked.values() for column in table.columns}
-    if is_given:  # The user may declare a join on columns with different names.
-        linked |= {name: table for name, table in waiting.items() if not set(targets) & table.columns.keys()}
-    elif waiting:
+            shared = listed(column for column in table.columns if column in known) or "no column name"
+            if is_given or len(table.columns) > 1:
+                linked[name] = table
+                alias = "".join(f", as {theirs}" for theirs in renamed.get(name, ()))
+                notes.append(f"Side table: {table.name}, {table.n_rows:,} rows (it shares {shared}{alias})")
+            else:
+                notes.append(f"Not used, holding nothing but {shared}: {table.name}")
+        known |= {column for table in linked.values() for column in table.columns if not column.startswith(UNNAMED)}
+    if waiting:
         notes.append(f"Not used, sharing no column with the rest: {listed(t.name for t in waiting.values())}")
-    inputs.side = linked
+
+    inputs.ids_overlap = _ids_overlap(inputs, linked, id_columns)
+    linked = keep_apart(linked, main)
+    inputs.side = {
+        name: table if inputs.ids_overlap and id_columns[0] in table else without_repeats(table)
+        for name, table in linked.items()
+    }
+    side_roles = {
+        name: replace(inputs.roles.side[name], renamed=renamed.get(name, {}), kept=tuple(table.columns))
+        for name, table in linked.items()
+        if name in inputs.roles.side
+    }
+    inputs.roles = replace(inputs.roles, side=side_roles, ids_overlap=inputs.ids_overlap)
 
 
-def _read_side_tables(files: Files, names: list[str], source: Source, notes: list[str]) -> dict[str, Table]:
-    side: dict[str, Table] = {}
+def _read_side_tables(inputs: Inputs, files: Files, names: list[str], is_given: bool, notes: list[str]) -> None:
     for name, pieces in files.tables.items():
         try:
-            tables = [with_rows(read_table(piece, source, name)) for piece in pieces]
+            table = read_side_table(name, pieces, names)
         except InputError as error:
-            if source.tables is not None:
+            if is_given:
                 raise
-            notes.append(f"Not used: {error}")  # A host's folder also holds descriptions and the like.
+            # A host's folder also holds descriptions and the like.
+            is_prose = pieces[0].files[0].suffix == ".txt"
+            notes.append(
+                f"Not used, as it does not read as a table: {pieces[0].path}" if is_prose else f"Not used: {error}"
+            )
             continue
-        side[name] = _stacked(tables).named_like(names)
-        names = [*names, *side[name].columns]
-    return side
+        if not is_given and is_dictionary(table, names):
+            notes.append(f"Not used, holding definitions of the columns: {table.name}")
+            continue
+        inputs.side[name] = table
+        file_name = describe(pieces[0].found, pieces[0].source).name if is_given else name
+        inputs.roles.side[name] = SideRole(file_name or name, tuple(table.columns))
+        names = [*names, *table.columns]
+        notes += table.notes
 
 
-def _stacked(pieces: list[Table]) -> Table:
-    if len(pieces) == 1:
-        return pieces[0]
-    first, second = pieces[0], pieces[1].named_like(pieces[0].columns)
-    columns = {
-        name: pa.chunked_array([*_text(first, name).chunks, *_text(second, name).chunks], pa.large_string())
-        for name in first.columns
-        if name in second
-    }
-    return replace(first, name=f"{first.name} and {second.name}", columns=columns, n_rows=first.n_rows + second.n_rows)
+def _has_training_rows(table: Table, train: Table, target: str, id_columns: Sequence[str]) -> bool:
+    """Whether most training rows are in the table, going by the id or else by the columns that both have."""
+    shared = [name for name in train.columns if name in table and name != target]
+    keys = list(id_columns) if id_columns and set(id_columns) <= set(shared) else [*shared[:50], target]
+    return bool(np.isin(hash_rows(train, keys), hash_rows(table, keys)).mean() > 0.5)
 
 
-def _text(table: Table, column: str) -> pa.ChunkedArray:
-    return table.columns[column].cast(pa.large_string())
+def _ids_overlap(inputs: Inputs, side: dict[str, Table], id_columns: Sequence[str]) -> bool:
+    if len(id_columns) != 1 or (column := id_columns[0]) not in inputs.train or column not in inputs.test:
+        return False
+    is_split = any(column in table and table.n_training_rows is not None for table in side.values())
+    return is_split and reuses_values(inputs.train.strings(column), inputs.test.strings(column))
 
 
-def _with_labels(train: Table, labels: Table, source: Source) -> Table:
+def _join_labels(inputs: Inputs, source: Source) -> None:
+    train, labels = inputs.train, inputs.labels
+    if labels is None:
+        return
     added = {name: cells for name, cells in labels.columns.items() if name not in train}
     key = next((name for name in labels.columns if name in train), None)
-    if key is not None and labels.strings(key).is_unique:
+    if key is not None and labels.strings(key).is_unique and train.strings(key).is_unique:
         rows = match_ids(train.strings(key), labels.strings(key), source.dayfirst)
         added = {name: cells.take(pa.array(rows, mask=rows < 0)) for name, cells in added.items()}
     elif key is not None or labels.n_rows != train.n_rows:
-        raise InputError(f"{labels.name} does not have one row for each row of {train.name}. Join them into one file.")
-    return replace(train, name=f"{train.name} with {labels.name}", columns=train.columns | added)
+        return
+    inputs.train = replace(train, name=f"{train.name} with {labels.name}", columns=train.columns | added)
+    inputs.labels = None
