@@ -55,9 +55,10 @@ def find_key(table: Table, rows: Sequence[Table], names: Iterable[str]) -> dict[
     keys = {name: cells for name, cells in keys.items() if cells.is_unique and shape(str(cells.iloc[-1])) != "9"}
     pairs = []
     for ours in list(names)[: 200 if keys else 0]:
-        held = [part.columns[ours][:_HEAD_ROWS].cast(pa.string()) for part in rows if ours in part]
-        values = pd.Series(list({cell for cells in held for cell in cells.drop_null().unique().to_pylist()}))
-        pairs += [(theirs, ours) for theirs in keys if len(values) >= 3 and values.isin(keys[theirs]).mean() >= 0.9]
+        heads = (part.columns[ours][:_HEAD_ROWS].cast(pa.string()) for part in rows if ours in part)
+        values = [cells.drop_null().unique().to_pandas() for cells in heads]
+        if max(map(len, values)) >= 3:
+            pairs += [(key, ours) for key in keys if all(part.isin(keys[key]).mean() >= 0.9 for part in values)]
     return dict(pairs) if len(pairs) == 1 else {}
 
 

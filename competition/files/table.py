@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from medalist.competition.strings import STRING
 from medalist.runtime.errors import unknown
 
 UNNAMED = "Unnamed: "
@@ -79,7 +80,7 @@ class Table:
         Args:
             column: The column's name.
         """
-        return pd.Series(self.columns[column].cast(pa.large_string()), dtype="str", name=column)
+        return pd.Series(self.columns[column].cast(pa.large_string()), dtype=STRING, name=column)
 
     def keep(self, wanted: np.ndarray) -> "Table":
         """Return the table with some of its rows.

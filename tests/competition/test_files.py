@@ -151,7 +151,7 @@ def test_two_training_files_are_a_question(tables, load):
         ({}, {"drop": ["citty"]}, r"'citty'.*city"),
         ({}, {"kinds": {"city": "words"}}, r"'words'.*category"),
         ({}, {"metric": "aucc"}, r"metric 'aucc'.*auc"),
-        ({}, {"task": "ranking"}, r"task 'ranking'.*regression"),
+        ({}, {"task": "sorting"}, r"task 'sorting'.*regression"),
         ({}, {"encoding": "utf-9"}, r"no encoding 'utf-9'"),
         ({}, {"weight": "city"}, r"train\.csv: the weights in 'city'"),
         ({}, {"metric": "rmse", "target": "city"}, r"target city.*does not fit the metric rmse"),
@@ -163,7 +163,7 @@ def test_two_training_files_are_a_question(tables, load):
             r"test\.csv: the row under the header has 'no.', 'years'",
         ),
         ({"test": ""}, {}, r"test\.csv is empty"),
-        ({"test": "id,age\n61,1\n62,2,3,4\n63,3\n64,4\n"}, {}, r"test\.csv.*Expected 2 columns, got 4: 62,2,3,4"),
+        ({"test": "id,age\n61,1\n62,2,3,4\n63,3\n64,4\n"}, {}, r"test\.csv: line 3 has 4 cells.*62,2,3,4"),
         ({"sample": "id,churn\n999,0.5\n"}, {}, r"sample\.csv asks for 1 ids.*'999'"),
         ({"more.zip": b"PK\x03\x04 cut short"}, {}, r"more\.zip cannot be read"),
         ({"t.parquet": b"PAR1 cut short"}, {"test": "t.parquet"}, r"t\.parquet cannot be read"),
@@ -205,7 +205,7 @@ def test_limits_are_refused_under_a_cap_on_memory_and_time(tmp_path):
     classes = "".join(f"{at},{at % 7},c{at // 2}\n" for at in range(2 * MAX_CLASSES + 2))
     cases = [
         ("train.zip", bytes(huge), "unpacks to at least 4.0 GB, over half of the 3.2 GB"),
-        ("train.zip", deep, "more than 3 zips deep"),
+        ("train.zip", deep, "more than 3 archives deep"),
         ("train.csv", (",".join(f"c{at}" for at in range(MAX_COLUMNS + 1)) + "\n").encode() * 3, "has 50,001 columns"),
         ("train.csv", b"id,x,y\n" + b"1,2,3\n" * 40 + b"2," + b"a" * (MAX_CELL_BYTES + 1) + b",0\n", "a cell of over"),
         ("train.csv", b'id,x,y\n1,"' + b"2,3,4\n" * 2_000_000, "a cell of over"),
