@@ -71,8 +71,11 @@ def _readings(index: pd.Index, data: Data) -> Iterator[tuple[pd.Index, pd.Index]
             yield level, pd.RangeIndex(len(data))
     if len(inputs) == len(levels) > 1:
         yield index, pd.MultiIndex.from_frame(data.frame(index.names))
-    elif len(inputs) == len(levels):
-        yield index.astype(object), pd.Index(data[str(index.name)]).astype(object)
+    elif len(levels) == 1:  # A lookup such as `means.loc[data["shop"]]` is indexed by what was looked up.
+        outputs = [name for block in data.upstream.values() if isinstance(block, pd.DataFrame) for name in block]
+        for name in inputs or [*sorted(data.reads.columns), *outputs]:
+            column = data.ids if name == data.id_name and name not in data.kinds else data[name]
+            yield index.astype(object), pd.Index(column).astype(object)
 
 
 def _as_frame(output: Any, name: str) -> pd.DataFrame:

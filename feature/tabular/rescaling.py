@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from medalist.feature.data import Data
 from medalist.feature.tabular.levels import Columns, numbers_of
 from medalist.runtime.errors import unknown
 
-_Scale = Callable[[np.ndarray], np.ndarray]
+_Scale = Callable[[np.ndarray], Any]
 
 
 def _signed_log(values: np.ndarray) -> np.ndarray:

@@ -35,6 +35,8 @@ def test_a_grouped_rolling_mean_is_aligned_by_its_inner_index():
         lambda data: data["x"].set_axis(data.ids).sort_index(),
         lambda data: data["x"].set_axis(data.ids.astype(int)).sort_values(),
         lambda data: data["x"].set_axis(data["shop"]),
+        lambda data: data["x"].set_axis(data["shop"].rename("store")),
+        lambda data: data["x"].set_axis(data.ids.to_numpy()).sort_values(),
         lambda data: data.frame().assign(y=data["x"]).set_index(["shop", "x"]).sort_index(),
         lambda data: {"sorted": data["x"].sort_values(), "plain": data["x"].to_numpy()},
     ],
