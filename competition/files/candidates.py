@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from os.path import commonprefix
 from pathlib import PurePosixPath
 
 import pandas as pd
@@ -65,8 +66,9 @@ class Candidate:
         names = [file.name for file in self.files]
         if len(names) < 2:
             return "".join(names)
-        start = next(at for at, letters in enumerate(zip(*names, strict=False)) if len(set(letters)) > 1)
-        return f"{names[0][:start]}*{PurePosixPath(names[0]).suffix}"
+        start = commonprefix(names)
+        digit = "[0-9]" if all(name[len(start) :][:1].isdigit() for name in names) else ""
+        return f"{start}{digit}*{PurePosixPath(names[0]).suffix}"
 
 
 def find_candidates(files: list[File], source: Source, notes: list[str]) -> list[Candidate]:

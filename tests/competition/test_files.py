@@ -2,10 +2,10 @@ import gzip
 import io
 import subprocess
 import sys
-import zipfile
 
 import pandas as pd
 import pytest
+from files_kit import zipped
 
 from medalist.competition.files.limits import MAX_CELL_BYTES, MAX_CLASSES, MAX_COLUMNS
 from medalist.competition.load import load_competition
@@ -15,14 +15,6 @@ from medalist.runtime.errors import InputError
 
 def csv(frame, **options):
     return frame.to_csv(index=False, **options)
-
-
-def zipped(members):
-    content = io.BytesIO()
-    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, member in members.items():
-            archive.writestr(name, member)
-    return content.getvalue()
 
 
 def workbook(frame):
