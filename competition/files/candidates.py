@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from os.path import commonprefix
+from itertools import takewhile
 from pathlib import PurePosixPath
 
 import pandas as pd
@@ -66,7 +66,7 @@ class Candidate:
         names = [file.name for file in self.files]
         if len(names) < 2:
             return "".join(names)
-        start = commonprefix(names)
+        start = "".join(same[0] for same in takewhile(lambda same: len(set(same)) == 1, zip(*names, strict=False)))
         digit = "[0-9]" if all(name[len(start) :][:1].isdigit() for name in names) else ""
         return f"{start}{digit}*{PurePosixPath(names[0]).suffix}"
 
