@@ -21,27 +21,6 @@ Block: TypeAlias = pd.DataFrame | sparse.csr_matrix
 T = TypeVar("T")
 
 
-def take_rows(block: Any, positions: np.ndarray) -> Any:
-    """Return some rows of a Series, DataFrame or sparse matrix, numbered from 0."""
-    return block[positions] if sparse.issparse(block) else block.take(positions).reset_index(drop=True)
-
-
-def stack_rows(old: Any, new: Any) -> Any:
-    """Return two Series, DataFrames or sparse matrices one below the other. The first's categories keep their codes."""
-    if sparse.issparse(old):
-        return sparse.vstack([old, new], format="csr")
-    if isinstance(old, pd.DataFrame):
-        return pd.DataFrame(
-            {name: stack_rows(old[name], new[name]) for name in old}, pd.RangeIndex(len(old) + len(new))
-        )
-    if isinstance(old.dtype, pd.CategoricalDtype):
-        levels = old.cat.categories
-        if len(unseen := new.astype("category").cat.categories.difference(levels)):
-            levels = levels.append(unseen)
-        old, new = (side.astype("category").cat.set_categories(levels, old.cat.ordered) for side in (old, new))
-    return pd.concat([old, new], ignore_index=True)
-
-
 @dataclass
 class Reads:
     """What a feature read while it was computed.

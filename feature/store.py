@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from concurrent.futures import CancelledError, Future
 from dataclasses import replace
 from functools import cached_property
@@ -16,7 +16,7 @@ from medalist.feature.base import Feature, SupervisedFeature
 from medalist.feature.data import Block, Data, Reads
 from medalist.feature.engine.cache import FeatureCache
 from medalist.feature.engine.compute import Computed, FeatureError, blamed_on, fit_feature
-from medalist.feature.engine.fitted import FittedFeatures, Step
+from medalist.feature.engine.fitted import FittedFeatures, Step, ordered_steps
 from medalist.feature.engine.supervision import Supervision
 from medalist.runtime.errors import InputError, TaskError
 from medalist.runtime.executor import Executor, Stored
@@ -55,35 +55,12 @@ def _steps_now(
     features: Iterable[Feature], competition: Competition, folds: Folds, split: int
 ) -> tuple[list[Step], list[int]]:
     data, supervision = Data.of(competition), Supervision.of(competition, folds)
-    return _steps(
+    return ordered_steps(
         [(feature, split) for feature in features],
         supervision,
         lambda feature, _: (feature.name, content_key(feature)),
         lambda feature, _, upstream: supervision.fit(feature, data, upstream, split),
     )
-
-
-def _steps(
-    pairs: Iterable[tuple[Feature, int]],
-    supervision: Supervision,
-    identify: Callable[[Feature, int], Hashable],
-    obtain: Callable[[Feature, int, Mapping[Feature, Block]], Computed],
-) -> tuple[list[Step], list[int]]:
-    """The pairs and all that they build on, each once and in order, and the places of the pairs among them."""
-    steps: list[Step] = []
-    places: dict[Hashable, int] = {}
-
-    def add(feature: Feature, split: int) -> int:
-        if (identity := identify(feature, split)) not in places:
-            sources = [add(source, split) for source in feature.upstream()]
-            upstream = {
-                source: steps[at].computed.block for source, at in zip(feature.upstream(), sources, strict=True)
-            }
-            places[identity] = len(steps)
-            steps.append(Step(feature, obtain(feature, split, upstream), sources, supervision.known(feature, split)))
-        return places[identity]
-
-    return steps, [add(feature, split) for feature, split in pairs]
 
 
 def _compute(inputs: Mapping[str, Any], feature: Feature, split: int) -> tuple[Block, bytes, Reads]:
@@ -211,7 +188,7 @@ class FeatureStore:
             return Computed(stored.load(stored.path), self._cache.state(stored.key), replace(reads, files=files))
 
         supervision = Supervision.of(self.competition, self.folds)
-        return FittedFeatures(*_steps(pairs, supervision, self.block_key, load), Data.of(self.competition))
+        return FittedFeatures(*ordered_steps(pairs, supervision, self.block_key, load), Data.of(self.competition))
 
     @cached_property
     def _data(self) -> Stored:

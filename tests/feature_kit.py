@@ -7,7 +7,8 @@ from medalist.competition.competition import Competition
 from medalist.competition.metrics.builtin import usual_metric
 from medalist.competition.strings import STRING
 from medalist.competition.task import Task
-from medalist.feature.data import Data, Labels, take_rows
+from medalist.feature.data import Data, Labels
+from medalist.feature.engine.blocks import take_rows
 from medalist.feature.engine.compute import fit_feature
 from medalist.feature.engine.profile import DataProfile
 from medalist.splitter.folds import TRAIN, VALID, FoldKind, Folds

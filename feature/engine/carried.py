@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from medalist.feature.base import Feature, SupervisedFeature
-from medalist.feature.data import Block, Data, Labels, stack_rows, take_rows
+from medalist.feature.data import Block, Data, Labels
+from medalist.feature.engine.blocks import stack_rows, take_rows
 from medalist.feature.engine.outputs import as_block
 from medalist.runtime.errors import InputError
 from medalist.runtime.origins import is_users_code

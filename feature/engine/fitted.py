@@ -1,7 +1,7 @@
 """Fitted features, as one picklable object that computes their outputs for new rows."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -10,11 +10,13 @@ import numpy as np
 import pandas as pd
 
 from medalist.feature.base import Feature, defines_compute
-from medalist.feature.data import Block, Data, Labels, Reads, take_rows
+from medalist.feature.data import Block, Data, Labels, Reads
+from medalist.feature.engine.blocks import take_rows
 from medalist.feature.engine.carried import SAMPLE_ROWS, CarriedRows, find_rows, fingerprints
 from medalist.feature.engine.compute import Computed, blamed_on
 from medalist.feature.engine.outputs import as_block
 from medalist.feature.engine.side_tables import SideTables
+from medalist.feature.engine.supervision import Supervision
 from medalist.runtime.errors import InputError
 from medalist.runtime.origins import is_users_code
 
@@ -34,6 +36,36 @@ class Step:
     computed: Computed
     sources: Sequence[int]
     labels: Labels | None = None
+
+
+def ordered_steps(
+    pairs: Iterable[tuple[Feature, int]],
+    supervision: Supervision,
+    identify: Callable[[Feature, int], Hashable],
+    obtain: Callable[[Feature, int, Mapping[Feature, Block]], Computed],
+) -> tuple[list[Step], list[int]]:
+    """Return the pairs and all that they build on, each once and in order, and the places of the pairs among them.
+
+    Args:
+        pairs: Features, each with the number of a split.
+        supervision: The labels and folds.
+        identify: Gives equal values for pairs that have the same output.
+        obtain: Fits or loads a pair, given the outputs that it builds on.
+    """
+    steps: list[Step] = []
+    places: dict[Hashable, int] = {}
+
+    def add(feature: Feature, split: int) -> int:
+        if (identity := identify(feature, split)) not in places:
+            sources = [add(source, split) for source in feature.upstream()]
+            upstream = {
+                source: steps[at].computed.block for source, at in zip(feature.upstream(), sources, strict=True)
+            }
+            places[identity] = len(steps)
+            steps.append(Step(feature, obtain(feature, split, upstream), sources, supervision.known(feature, split)))
+        return places[identity]
+
+    return steps, [add(feature, split) for feature, split in pairs]
 
 
 class FittedFeatures:

@@ -46,7 +46,9 @@ def files_read(feature: Any) -> Iterator[set[Path]]:
         yield found
     finally:
         _opened.reset(token)
-    paths = [(Path(os.fsdecode(path)).absolute(), is_written) for path, is_written in set(events)]
+    paths = [
+        (Path(os.fsdecode(path)).absolute(), is_written) for path, is_written in set(events) if path not in sys.path
+    ]
     candidates = {path for path, _ in paths if not path.is_dir()} | set(_named_files(feature))
     found.update(filter(_is_data, candidates - {path for path, is_written in paths if is_written}))
 

@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from medalist.feature.data import Data, Reads, stack_rows
+from medalist.feature.data import Data, Reads
+from medalist.feature.engine.blocks import stack_rows
 from medalist.feature.relational.links import match
 from medalist.feature.relational.routes import Route
 from medalist.feature.relational.side_rows import links_of
