@@ -33,12 +33,34 @@ from medalist.workspace import Workspace, open_workspace
 
 
 def run(settings: Settings | None = None, **overrides: Any) -> Result:
-    """All stages: `medalist.run(train=train, test=test, target="y", time_limit=60)`."""
+    """Run every stage and write the submission.
+
+    Args:
+        settings: The settings; by default `Settings()`.
+        **overrides: Fields of `Settings`, which take precedence.
+
+    Example:
+        result = medalist.run(train=train, test=test, target="y", time_limit=60)
+        print(result.cv, result.submission.head())
+    """
     return Project(settings, **overrides).run()
 
 
 class Project:
-    """A competition and its output folder. Keyword arguments are fields of `Settings`."""
+    """A competition and its output folder, with a method for each command.
+
+    A method makes what it needs from earlier stages, or finds it in the folder. The folder remembers the files,
+    roles and metric that it was last used with. Bad input raises `InputError`.
+
+    Args:
+        settings: The settings; by default `Settings()`.
+        **overrides: Fields of `Settings`, which take precedence.
+
+    Example:
+        project = Project(input="data", output="results", metric="auc", time_limit=60)
+        result = project.run()
+        project.oof().corr()
+    """
 
     def __init__(self, settings: Settings | None = None, **overrides: Any) -> None:
         self._given = (settings or Settings()).overridden(**overrides)
@@ -67,18 +89,25 @@ class Project:
         return Remembered(with_example(self._given), {*self._flags, "input", "metric"})
 
     def run(self, name: str | None = None) -> Result:
+        """Run every stage and write the submission.
+
+        Args:
+            name: Keep the submission under this name; by default s001, s002 and so on.
+        """
         if (remembered := self._or_example(self._remembered)) is not self._remembered:
             self._remembered, self.settings = remembered, remembered.settings
         with self._open(fits=True) as workspace:
             return stages.run_all(workspace, name)
 
     def explore(self) -> Exploration:
+        """Look at the data before any model, and write explore.html."""
         with self._open() as workspace:
             exploration = explore(workspace.competition, workspace.folds)
             exploration.save(workspace.output / "explore.html")
             return exploration
 
     def split(self) -> Folds:
+        """Return the folds, making folds.csv if there is none."""
         with self._open() as workspace:
             return workspace.folds
 
@@ -88,10 +117,20 @@ class Project:
             return features.compute_features(workspace)
 
     def try_feature(self, feature: Any) -> pd.DataFrame:
+        """Return the scores of a quick model on each split, with and without a feature. It adds no trial.
+
+        Args:
+            feature: A feature, or the name of its class.
+        """
         with self._open(fits=True) as workspace:
             return features.try_feature(workspace, feature)
 
     def select_features(self, name: str = "selected") -> pd.DataFrame:
+        """Save a feature set of the most useful columns, and return its scores beside those of all columns.
+
+        Args:
+            name: What models call the set, as in `Model(LightGBM(), features="selected")`.
+        """
         with self._open(fits=True) as workspace:
             return features.select_features(workspace, name)
 
@@ -110,7 +149,11 @@ class Project:
             return pd.DataFrame(rows, columns=["work", "trials", "seconds"])
 
     def rerun(self, name: str) -> Trial:
-        """Fit a trial again from its record. The stored one is left as it is."""
+        """Fit a trial again from its record, and leave the stored one as it is. One of earlier folds goes to `refit`.
+
+        Args:
+            name: The trial's name or key.
+        """
         with self._open(fits=True, timed=False) as workspace:
             main = workspace.runner
             if any(name in (trial.name, trial.key) for trial in main.trials.foreign):
@@ -122,6 +165,11 @@ class Project:
             return again
 
     def ensemble(self, name: str | None = None) -> Result:
+        """Combine the stored trials, and write the submission and the report.
+
+        Args:
+            name: Keep the submission under this name; by default s001, s002 and so on.
+        """
         with self._open() as workspace:
             submissions = Submissions(workspace.output)
             submissions.check_name(name)
@@ -141,8 +189,15 @@ class Project:
             return report
 
     def leaderboard(self) -> pd.DataFrame:
+        """Return all trials, the best first. It works while another command runs."""
         with self._open(only_reads=True) as workspace:
             return leaderboard(workspace.runner.trials)
+
+    def standings(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Return the tables of `leaderboard` and `submissions`, reading the data once."""
+        with self._open(only_reads=True) as workspace:
+            store = workspace.runner.trials
+            return leaderboard(store), Submissions(workspace.output).table(self.settings.public_share, store)
 
     def matrix(self, features: str | Sequence[Any] | None = None, split: int | None = None) -> pd.DataFrame:
         """Return the dense features of the training rows and then the test rows, indexed by id.
@@ -206,25 +261,53 @@ class Project:
         return kept.table(share)  # Without the data, each record's last word stands.
 
     def feedback(self, name: str, score: float) -> pd.DataFrame:
+        """Record a submission's public score, and return the table of `submissions`.
+
+        Args:
+            name: The submission's name, such as "s001".
+            score: Its score on the public leaderboard.
+        """
         Submissions(Path(self.settings.output)).feedback(name, score)
         return self.submissions()
 
     def merge(self, *folders: Path | str) -> list[Trial]:
+        """Bring in teammates' finished trials, and return the new ones. None of their code is run.
+
+        Args:
+            *folders: Their output folders, made with the same data and folds.
+        """
         with self._open() as workspace:
             return team.merge(workspace, [Path(folder) for folder in folders])
 
     def import_trial(self, valid: Any, test: Any, name: str = "imported") -> Trial:
-        """An outside model's out-of-fold and test predictions, as files or DataFrames."""
+        """Add an outside model as a trial. It replaces one that was imported under the same name.
+
+        Args:
+            valid: Its out-of-fold predictions, as a file or DataFrame: the id, and a column per target or class.
+            test: Its test predictions, in the same form.
+            name: What the leaderboard calls it.
+        """
         with self._open() as workspace:
             return team.import_trial(workspace, valid, test, name)
 
     def export(self, names: Sequence[str] = (), to: Path | str | None = None) -> list[Path]:
-        """Write some trials' predictions as CSV; by default those of all usable ones."""
+        """Write trials' out-of-fold and test predictions as CSV, and return the files.
+
+        Args:
+            names: The trials; by default all current ones.
+            to: The folder; by default `exports` in the output folder.
+        """
         with self._open(only_reads=True) as workspace:
             return team.export(workspace, names, workspace.writable(to or workspace.output / "exports", "--to"))
 
     def rescore(self, names: Sequence[str] = (), on: Path | str | None = None, by: str | None = None) -> pd.DataFrame:
-        """A second opinion, `on` another fold file or `by` slices of a column; by default on the submission."""
+        """Score trials another way, for a second opinion. The results enter no ensemble.
+
+        Args:
+            names: The trials; by default the submission.
+            on: Another fold file to refit them on.
+            by: A column, to score each of its values, or seen against unseen ones.
+        """
         with self._open(timed=False) as workspace:
             trials = [workspace.runner.trials.named(name) for name in names] or [final_trial(workspace)]
             if on is not None:
@@ -238,6 +321,15 @@ class Project:
             return predict_new(workspace, new_test, path)
 
     def clean(self, outdated: bool = False, trials: bool = False, folds: bool = False, yes: bool | None = None) -> int:
+        """Delete cached features that nothing refers to and side experiments, and return the bytes freed.
+
+        Args:
+            outdated: Also delete outdated and dropped trials.
+            trials: Also delete every trial.
+            folds: Also delete folds.csv.
+            yes: Trials are listed before they are deleted. True then deletes them, and False asks first.
+                By default it asks in a terminal or a notebook, and not in an unattended script.
+        """
         with self._open() as workspace:
             return cleaning.clean(workspace, outdated, trials, folds, yes)
 

@@ -47,7 +47,9 @@ class Remembered:
             except InputError:
                 self._lost[name] = entry
         blank = {
-            name for name in self._stated if isinstance(value := getattr(given, name), str | tuple) and not any(value)
+            name
+            for name in self._stated
+            if isinstance(value := getattr(given, name), str | tuple) and set(value) <= {""}
         }
         self.settings = given.overridden(**self._recalled, **{name: getattr(Settings, name) for name in blank})
 

@@ -13,48 +13,88 @@ from medalist.runtime.errors import InputError, places, unknown
 
 @dataclass(kw_only=True)
 class Settings(Source):
-    """Every field is optional. Those that say what to read are `Source`'s."""
+    """All that a run can be told. Every argument is optional, and what is left unset is inferred.
+
+    The output folder remembers `input`, `train`, `test`, `sample`, the roles from `id` to `group`, and the spellings
+    from `encoding` to `dayfirst`. An empty string makes it forget one.
+
+    Args:
+        input: A folder, or one zip, with the competition's files.
+        train: The training file or DataFrame.
+        test: The test file or DataFrame.
+        sample: The host's sample submission.
+        extra_train: Labelled rows from an outside data set: trained on, never scored.
+        tables: Side tables by name; by default the other files in `input` that share a column with the rest.
+        id: The id column.
+        target: The target column, or several.
+        task: The kind of task, such as "regression", "binary", "multiclass" or "ordinal".
+        classes: The target's labels in order: lowest rank first, or the positive class last.
+        metric: A name, a `Metric`, a function or a scikit-learn scorer.
+        weight: The column of sample weights.
+        group: The query or group column of a grouped metric.
+        kinds: "number", "category", "key", "date" or "text", by column.
+        drop: Columns that no feature may see.
+        encoding: Of the files, such as "gbk".
+        separator: The character between cells.
+        decimal: The decimal mark.
+        dayfirst: Whether 01/02/2024 is in February.
+        output: The folder for results and caches.
+        splitter: A `Splitter`, its name, a function or a scikit-learn splitter; by default chosen from the data.
+        folds: A fold file to adopt.
+        features: In place of the suggested features.
+        extra_features: On top of them.
+        without_features: Names of feature classes to leave out.
+        feature_sets: Lists of features or of output columns, by the name that a `Model` gives as its `features`.
+        models: Learners, models and tuners, in place of the built-in portfolio and search.
+        ensemble: An `Ensemble` or its name; by default `Automatic()`.
+        time_limit: Seconds of wall time for a whole command, or None for no limit.
+        trials: Bound the run by count instead. It then ignores the clock and is reproducible.
+        prune: Under a time limit, stop a search's hopeless trials after their first split.
+        seed: For new folds, learners and searches.
+        workers: How many cores to use; by default all.
+        cluster: A Dask scheduler's address, or a `Client`.
+        model_disk: The gigabytes of fitted models to keep.
+        public_share: The share of the test rows that the public leaderboard scores.
+        verbose: Print choices and progress.
+        config: The file that built these settings. `load_config` sets it.
+
+    Example:
+        settings = Settings(metric="auc", drop=["leaky_column"], time_limit=600)
+    """
 
     output: Path | str = "output"
     splitter: Any = None
-    """A `Splitter`, its name, a function or a scikit-learn splitter; by default chosen by comparing train and test."""
     folds: Path | str | None = None
-    """A fold file to adopt."""
     features: Sequence[Any] | None = None
-    """In place of the suggested features."""
     extra_features: Sequence[Any] = ()
-    """On top of them."""
     without_features: Sequence[str] = ()
-    """Names of feature classes to leave out."""
     feature_sets: Mapping[str, Any] = field(default_factory=dict)
     models: Sequence[Any] | None = None
-    """Learners, models and tuners, in place of the built-in portfolio and search."""
     ensemble: Any = None
-    """An `Ensemble` or its name; by default `Automatic()`."""
     time_limit: float | None = 300
-    """Seconds of wall time for a whole command."""
     trials: int | None = None
-    """Bound the run by count instead. It then ignores the clock and is reproducible."""
     prune: bool = True
-    """Under a time limit, stop a search's hopeless trials after their first split."""
     seed: int = 0
     workers: int | None = None
     cluster: Any = None
-    """A Dask scheduler's address, or a `Client`."""
     model_disk: float = 2.0
-    """The gigabytes of fitted models to keep."""
     public_share: float = 0.3
-    """The share of the test rows that the public leaderboard scores."""
     verbose: bool = True
     config: Path | None = None
 
     def overridden(self, **changes: Any) -> Self:
+        """Return a copy with some settings changed.
+
+        Args:
+            **changes: New values by name.
+        """
         names = [setting.name for setting in fields(self)]
         for name in changes.keys() - names:
             raise unknown("setting", name, names)
         return replace(self, **changes)
 
     def check(self) -> None:
+        """Raise `InputError` for a value of the wrong kind or out of range."""
         for name, least, kind in [
             ("time_limit", 1, int | float),
             ("trials", 1, int),
@@ -74,7 +114,11 @@ class Settings(Source):
 
 
 def load_config(path: Path) -> Settings:
-    """Run a config file and take its `settings`. Modules beside it can be imported from it."""
+    """Run a config file and take its `settings`. Modules beside it can be imported from it.
+
+    Args:
+        path: The Python file.
+    """
     if not path.is_file():
         raise InputError(f"There is no config file {path}. Check --config, or make one with `medalist init`.")
     if (folder := str(path.resolve().parent)) not in sys.path:

@@ -20,7 +20,6 @@ import xxhash
 
 from medalist.runtime.bytecode import outline
 from medalist.runtime.origins import is_built_in, is_users_code, library_version
-from medalist.runtime.origins import is_users as is_users
 
 
 def content_key(*parts: Any) -> str:

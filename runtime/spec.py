@@ -157,7 +157,9 @@ def revive(described: Any, find: Callable[[str], Any] = lambda key: None) -> Any
         return Path(described["$path"])
     if "$object" in described:
         if (found := find(described["key"])) is None:
-            raise InputError(f"{described['$object']} is no longer in the settings as it was. Restore it in config.py.")
+            raise InputError(
+                f"{described['$object']} is no longer in the settings as it was. Restore it, or run again."
+            )
         return found
     arguments = {name: revive(child, find) for name, child in described.items() if name != "$spec"}
     if "$spec" not in described:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 @click.option("--top", default=30, show_default=True, help="How many trials to print.")
 def leaderboard(project: "Project", top: int) -> None:
     """Print the trials, each learner's best parameters, and the submissions."""
-    table = quiet(project).leaderboard()
+    table, submissions = quiet(project).standings()
     if table.empty:
         raise InputError(f"{project.settings.output} has no trials yet. Run `medalist run` first.")
     show(table.head(top).drop(columns=["learner", "best", "params", "reason"]))
@@ -26,7 +26,7 @@ def leaderboard(project: "Project", top: int) -> None:
     click.echo("\nEach learner's best")
     for row in table[table["best"]].itertuples():
         click.echo(printable(f"{row.trial:<24} {row.score:.5f}  {row.params}"))
-    _show_submissions(project.submissions())
+    _show_submissions(submissions)
 
 
 def _show_submissions(table: Any) -> None:

@@ -46,7 +46,7 @@ class Staleness:
     work: Any = None
     drop: Collection[str] = ()
     has_config: bool = True
-    _retired: set[str] = field(default_factory=set, init=False)
+    _retired: dict[str, str] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
         self._present = Present.of(self.runner)
@@ -90,10 +90,10 @@ class Staleness:
         for place, entry in enumerate(record["features"]):
             causes.append(self._changed_feature(trial, place))
             if causes[-1] and "key" in entry:
-                self._retired |= {entry["key"], *trial.feature_keys[place : place + 1]} - {None}
+                self._retired |= dict.fromkeys(filter(None, [entry["key"], trial.feature_keys[place]]), causes[-1])
         causes += [self._changed_learner(trial), self._changed_input(record["inputs"]) * with_data]
         if causes[-1]:
-            self._retired.add(record["inputs"])
+            self._retired[record["inputs"]] = causes[-1]
         if saves and before != (trial.provenance, trial.recipe):
             self.runner.trials.save_record(trial)
             if before[1] != trial.recipe:  # Its fitted models know their columns by a feature's old name.
@@ -148,8 +148,8 @@ class Staleness:
 
     def _shares_retired(self, trial: Trial) -> str:
         """Of a teammate's features and columns, only those that were once ours too can be checked."""
-        held = {str(value) for _, value in leaves([trial.provenance, trial.feature_keys])} if trial.origin else set()
-        return "a feature or column that a teammate's trial shares with yours changed" * bool(held & self._retired)
+        held = leaves([trial.provenance, trial.feature_keys] if trial.origin else [])
+        return next((self._retired[str(value)] for _, value in held if str(value) in self._retired), "")
 
     def _revived(self, described: Any) -> Any:
         with suppress(InputError):

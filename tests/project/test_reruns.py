@@ -79,8 +79,8 @@ def test_a_leak_once_fixed_leaves_the_ensemble_and_clean_frees_it_as_asked(fresh
     (fresh.output / "features/notes.txt").write_text("mine")
     before = contents(fresh.output)
     fresh.says("clean")
-    (gone,) = before.keys() - contents(fresh.output).keys()
-    assert gone.removeprefix("features/") in cached
+    gone = {path.removeprefix("features/") for path in before.keys() - contents(fresh.output).keys()}
+    assert gone <= cached and len({name.partition(".")[0] for name in gone}) == 1
     assert "0 computed, 3 cached" in fresh.says("feature")
     fresh.says("clean", "--outdated", "--yes")
     assert len(fresh.records()) == 3 and not leaky & fresh.records().keys()
@@ -144,7 +144,7 @@ def test_a_features_exception_is_shown_with_its_name_and_line(fresh):
 def test_a_trial_costs_its_predictions_and_a_record(ran):
     ran.configure("settings.models = [Random(LightGBM(rounds=40, min_child_samples=2), trials=15)]")
     before = sum(map(len, contents(ran.output).values())) - (ran.output / "report.html").stat().st_size
-    ran.says("model")
+    ran.says("model", "--model-disk", 0)
     after = sum(map(len, contents(ran.output).values())) - (ran.output / "report.html").stat().st_size
     predictions = 8 * (150 + 50 * 4)
     assert len(ran.records()) == 18
