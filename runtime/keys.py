@@ -21,6 +21,8 @@ import xxhash
 from medalist.runtime.bytecode import outline
 from medalist.runtime.origins import is_built_in, is_users_code, library_version
 
+_WRITING = frozenset({"write", "write_text", "write_bytes", "touch", "save", "dump", "to_csv"})
+
 
 def content_key(*parts: Any) -> str:
     """The key of a cached result: equal for equal content in any process or folder.
@@ -78,12 +80,17 @@ def _defaults(kind: type) -> dict[str, Any]:
 @lru_cache(maxsize=4096)
 def _read_key(path: Path, stamp: tuple[int, ...]) -> str:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()
 
 
 @cache
 def _built_in_key(definition: Any) -> str:
     return _Digest(with_dependencies=True, is_inside_built_in=True).of(definition)
+
+
+def _place(path: PurePath) -> str:
+    """What stands for a path with no bytes to go by. It survives moving the working folder."""
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
 def _is_generated(member: Any) -> bool:
@@ -125,7 +132,7 @@ class _Digest:
         elif isinstance(value, set | frozenset):
             self.add(sorted(_Digest(self.with_dependencies).of(item) for item in value))
         elif isinstance(value, PurePath):
-            self._add_path(Path(value))
+            self.add([value.name, key] if (key := file_key(Path(value))) else _place(value))
         elif isinstance(value, np.ndarray | pd.Series | pd.Index | pd.DataFrame):
             self._add_data(value)
         elif isinstance(value, CodeType):
@@ -136,13 +143,6 @@ class _Digest:
             self._add_definition(value)
         else:
             self._add_object(value)
-
-    def _add_path(self, path: Path) -> None:
-        """A file is its name and bytes. Anything else is its place, within the working folder where it lies there."""
-        if key := file_key(path):
-            self.add([path.name, key])
-        else:
-            self.add(str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path))
 
     def _add_data(self, data: Any) -> None:
         if isinstance(data, pd.DataFrame):
@@ -197,6 +197,10 @@ class _Digest:
         code = outline(function.__code__)
         self.reads_names |= code.reads_names
         reached = [function.__globals__.get(name, ("unbound", name)) for name in code.globals]
+        if not _WRITING.isdisjoint([*code.attributes, *code.globals]):  # Its log or checkpoint is no input.
+            reached, closure = (
+                [_place(v) if isinstance(v, PurePath) else v for v in part] for part in (reached, closure)
+            )
         self.add([function.__code__, function.__defaults__, function.__kwdefaults__, reached, closure])
         modules = [value for value in (*reached, *closure) if isinstance(value, ModuleType)]
         modules += [module for name in sorted(code.imports) if (module := self._add_import(name))]
@@ -209,7 +213,7 @@ class _Digest:
     def _add_import(self, module: str) -> ModuleType | None:
         """Of the modules that a function imports, only the user's are loaded: the others are late for being slow."""
         if is_users_code(module):
-            with suppress(ImportError):
+            with suppress(Exception):  # If the function gets as far as this import, it reports the failure itself.
                 return importlib.import_module(module)
         elif not self._follows(module):
             self._add_module(module)

@@ -80,7 +80,7 @@ def _remembering(constructor: Callable[..., None]) -> Any:
     @wraps(constructor)
     def remember(self: Spec, /, *positional: Any, **named: Any) -> None:
         constructor(self, *positional, **named)
-        signature, given = inspect.signature(constructor), {}
+        signature, given = inspect.signature(constructor), dict[str, Any]()
         bound = signature.bind(self, *positional, **named)
         bound.apply_defaults()
         for name, value in list(bound.arguments.items())[1:]:
@@ -97,7 +97,7 @@ def _construct(kind: type[S], arguments: dict[str, Any]) -> S:
     signature = inspect.signature(kind)
     if not any(p.kind in (p.POSITIONAL_ONLY, p.VAR_POSITIONAL) for p in signature.parameters.values()):
         return kind(**arguments)
-    bound = inspect.BoundArguments(signature, arguments)  # type: ignore[arg-type]
+    bound = inspect.BoundArguments(signature, arguments)
     others = {name: value for name, value in arguments.items() if name not in signature.parameters}
     return kind(*bound.args, **bound.kwargs, **others)
 

@@ -26,16 +26,15 @@ def refit_earlier(workspace: Workspace, names: Sequence[str]) -> list[Trial]:
     """Fit trials of earlier folds or data again as trials of this folder; see `Project.refit`."""
     runner, progress, made = workspace.runner, workspace.progress, []
     earlier = {trial.name: trial for trial in runner.trials.foreign if trial.kind in ("model", "stack")}
-    by_key = {trial.key: trial for trial in earlier.values()}
-    chosen = [earlier.get(name) or by_key.get(name) for name in names]
-    if None in chosen:
-        raise unknown("model on earlier folds or data named", names[chosen.index(None)], earlier)
+    known = earlier | {trial.key: trial for trial in earlier.values()}
+    for name in set(names) - known.keys():
+        raise unknown("model on earlier folds or data named", name, earlier)
     dropped = Dropped(workspace.output)
     sound = [t for t in earlier.values() if t.status == "finished" and not t.outdated and t not in dropped]
     if not (names or sound):
         raise InputError(f"{workspace.output} has no trials from earlier folds or data.")
     progress.begin("refitting")
-    for trial in filter(None, chosen or sorted(sound, key=lambda trial: trial.level)):
+    for trial in [known[name] for name in names] or sorted(sound, key=lambda trial: trial.level):
         try:
             workspace.check_refittable(trial)
             made.append(again := refit(trial, workspace, runner))

@@ -77,5 +77,5 @@ def _from_recipe(trial: Trial) -> dict[str, Any]:
         | ({"suggested": False, "key": None} if users_classes(described) else {"suggested": True})
         for described in trial.recipe.get("features") or []
     ]
-    record = {"release": None, "python": PYTHON, "features": features, "code": None, "files": {}, "inputs": ""}
-    return record | {"was_outdated": trial.outdated}
+    unknown: dict[str, Any] = {"release": None, "code": None, "files": {}, "inputs": ""}
+    return unknown | {"python": PYTHON, "features": features, "was_outdated": trial.outdated}

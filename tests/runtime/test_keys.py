@@ -171,3 +171,10 @@ assert not {"lightgbm", "torch"} & set(sys.modules)
 """
     printed = subprocess.check_output([sys.executable, "-c", code, tmp_path], text=True).split()
     assert len(set(printed[::2])) == 3 and len(set(printed[1::2])) == 1
+
+
+def test_a_file_that_the_code_only_writes_is_no_input(tmp_path):
+    source = f"from pathlib import Path\nFILE = Path({str(tmp_path / 'file')!r})\ndef main(): return FILE."
+    before = key_of(source + "read_text()"), key_of(source + "write_text('run')")
+    (tmp_path / "file").write_text("run")
+    assert key_of(source + "read_text()") != before[0] and key_of(source + "write_text('run')") == before[1]
