@@ -1,108 +1,154 @@
 """The default splitter: it finds out how the host split train from test, and does the same."""
 
+from dataclasses import KW_ONLY
+
 import numpy as np
 
 from medalist.competition.competition import Competition
-from medalist.splitter.base import Splitter
-from medalist.splitter.columns import DAY, is_date, spell, times_of
-from medalist.splitter.overlap import Overlap, train_test_overlaps
-from medalist.splitter.shuffled import PartialOverlap, SameGroups, Stratified, WholeGroups
+from medalist.splitter.base import Choice, Splitter
+from medalist.splitter.clock import DAY
+from medalist.splitter.columns import is_date, latest_of_query, spell, times_of
+from medalist.splitter.copies import ColumnSample, unnamed_overlaps
+from medalist.splitter.evidence import FEWEST_TEST_ROWS
+from medalist.splitter.folds import FoldKind
+from medalist.splitter.neighbours import Nearness, find_nearness, near_copies
+from medalist.splitter.order import Order, find_order
+from medalist.splitter.overlap import LEAST_EXCESS, NEARLY_ALL, Overlap, train_test_overlaps
+from medalist.splitter.shuffled import GivenGroups, KFold, PartialOverlap, SameGroups, Stratified, WholeGroups
 from medalist.splitter.timeline import moments_of
-from medalist.splitter.windows import TimeWindows, horizon_like_test
+from medalist.splitter.windows import TimeWindows, Timing
 
-Choice = tuple[Splitter, str]
-
-_MOSTLY = 0.8
-_FEWEST_TIMES = 4
 _FEWEST_BLOCKS = 40
 _FEWEST_UNSEEN_GROUPS = 10
+_LARGEST_CLUSTER = 0.1
 
 
 class AutomaticSplitter(Splitter):
-    """Time folds if the test comes later; else groups held apart or shared as the test's are; else stratified."""
+    """Imitates the host's split, from two measurements of train against test.
+
+    Order: if test rows follow training rows in some time, the folds are time windows. Closeness: if training rows
+    are nearer to each other than test rows are to them, such rows stay together. Otherwise folds are stratified.
+
+    Args:
+        folds: The number of folds or windows; by default from the table's size.
+        repeats: How many times the rows are dealt. Time windows are never repeated.
+
+    Example:
+        Settings(splitter=AutomaticSplitter(folds=10))
+    """
 
     folds: int | None = None
+    _: KW_ONLY
+    repeats: int = 1
 
     word = "auto"
 
+    def __post_init__(self) -> None:
+        self._require("repeats", 1, whole=True)
+
     def settle(self, competition: Competition) -> Choice:
-        splitter, reason = _by_time(competition) or _by_groups(competition) or _at_random()
-        return splitter.replace(folds=self.folds), reason
+        order, partly_later = find_order(competition)
+        doubts = []
+        if order and _keeps_its_time(competition, order):
+            choice = _by_time(competition, order)
+        else:
+            if later := order or partly_later:
+                doubts.append(
+                    f"{later.cut.later:.0%} of test rows follow training in {later}, but the folds are not by time, "
+                    "so cv may be too good. Set a TimeWindows splitter if the future matters most."
+                )
+            choice = _by_closeness(competition)
+        splitter = choice.splitter.replace(folds=self.folds)
+        splitter = splitter.replace(repeats=self.repeats) if isinstance(splitter, KFold) else splitter
+        return Choice(splitter, choice.reason, (*doubts, *choice.doubts))
 
 
-def _by_time(competition: Competition) -> Choice | None:
-    shares = {name: _share_later(competition, name) for name in competition.columns("date")}
-    if max(shares.values(), default=0) < _MOSTLY:
-        shares = dict.fromkeys(_number_clocks(competition), 1.0)
-    if not shares:
-        return None
-    name = max(shares, key=shares.__getitem__)
-    times, dated = times_of(competition, name), is_date(competition, name)
-    past, test = moments_of(times[: competition.n_train]), times[competition.test_rows]
-    # The test's first time is one ordinary step after training's last; only a wait beyond that is a gap.
-    steps, wait = np.diff(past), np.nanmin(test) - past[-1]
-    gap = min(wait - np.median(steps), (past[-1] - past[0]) / 6) if wait > 1.25 * np.quantile(steps, 0.99) else 0.0
-    horizon, gap = spell(horizon_like_test(past, test, gap), dated), spell(gap, dated)
-    reason = f"Time windows on {name}, horizon {horizon}, gap {gap}: {shares[name]:.0%} of test rows follow training."
-    return TimeWindows(name, horizon=horizon, gap=gap), reason
+def _keeps_its_time(competition: Competition, order: Order) -> bool:
+    """Whether each group of the metric lies at about one time, so that it can stay whole in a window."""
+    if not competition.group:
+        return True
+    times = Timing.of(competition, order.by, order.within).own
+    return bool(np.nanquantile(latest_of_query(competition, times) - times, 0.9) <= np.ptp(moments_of(times)) / 20)
 
 
-def _share_later(competition: Competition, name: str) -> float:
-    times = times_of(competition, name)
-    train, test = times[: competition.n_train], times[competition.test_rows]
-    if np.isnan(train).mean() > 0.2 or len(moments_of(train)) < _FEWEST_TIMES or not len(test):
-        return 0.0
-    last = np.nanmax(train)
-    # The host may have cut inside the last period. A last value that fills much of training is no such period.
-    return float((test >= last if (train == last).mean() < 0.4 else test > last).mean())
+def _by_time(competition: Competition, order: Order) -> Choice:
+    timing = Timing.of(competition, order.by, order.within)
+    gap = timing.gap_like_test()
+    horizon, spelt_gap = spell(timing.horizon_like_test(gap), timing.dated), spell(gap, timing.dated)
+    reason = (
+        f"Time windows on {order}, horizon {horizon}, gap {spelt_gap}: "
+        f"{order.cut.follows:.0%} of test rows follow training."
+    )
+    if odd := np.count_nonzero(np.isnan(timing.own)):
+        reason += f" Training rows with a blank or stray time are in no split: {odd:,}."
+    by = order.by[0] if len(order.by) == 1 else order.by
+    return Choice(TimeWindows(by, horizon=horizon, gap=spelt_gap, within=order.within), reason)
 
 
-def _number_clocks(competition: Competition) -> list[str]:
-    """Numbers that behave like time: periods such as a week, the finest first, and then stamps such as seconds."""
-    periods, stamps = {}, []
-    for name in competition.columns("number"):
-        values = competition.rows[name].to_numpy()
-        train, test = values[: competition.n_train], values[competition.test_rows]
-        if not (len(test) and test.min() >= train.max() and _share_later(competition, name) == 1):
-            continue
-        moments = moments_of(train)
-        rows_each = len(train) / len(moments)
-        if rows_each >= 10:
-            periods[name] = len(moments)
-        # Whole numbers that never repeat number the rows, and those with a few rows each number groups.
-        elif 1 < rows_each < 1.5 or (np.floor(moments) != moments).any():
-            stamps.append(name)
-    return [*sorted(periods, key=periods.__getitem__, reverse=True), *stamps]
+def _by_closeness(competition: Competition) -> Choice:
+    if competition.n_test < FEWEST_TEST_ROWS:
+        doubt = (
+            f"The test file has only {competition.n_test} rows, too few to show how the host split the data. "
+            "If the hidden rows are later or of other groups, set a splitter."
+        )
+        choice = _by_default(competition, "the test file is too small to tell more.")
+        return choice._replace(doubts=(doubt,) * (competition.n_test > 0 and competition.n_train >= 500))
+    overlaps, comparisons = train_test_overlaps(competition), len(competition.kinds)
+    named = _most_apart(overlaps, comparisons)
+    if competition.group:
+        is_coarser = named and named.is_whole and named.by != (competition.group,)
+        return _held_apart(competition, named) if named and is_coarser else _by_default(competition, "")
+    if named and named.is_whole and named.excess > 0.9:
+        return _held_apart(competition, named)
+
+    sample = ColumnSample.of(competition)
+    unnamed = _most_apart(unnamed_overlaps(competition, sample), comparisons**2)
+    # A key with a name is plainer than one without, and equal values than near ones, so each must be beaten clearly.
+    best = unnamed if unnamed and (not named or unnamed.excess > named.excess + LEAST_EXCESS) else named
+    nearness = None if best and best.excess > 0.9 else find_nearness(competition, sample)
+    doubts: tuple[str, ...] = ()
+    if nearness and (not best or nearness.excess > best.excess + 2 * LEAST_EXCESS):
+        if nearness.shows_copies and (choice := _clustered(competition, nearness)):
+            return choice
+        if not best and nearness.excess >= 0.2:
+            doubts = (
+                f"Test rows lie further from training than validation rows will: {_told(nearness)} cv may be too good.",
+            )
+    if best:
+        return _held_apart(competition, best)
+    if even := [overlap for overlap in overlaps if overlap.is_stratified(comparisons)]:
+        (name,) = max(even, key=lambda overlap: overlap.groups).by
+        reason = f"The same {name} groups on both sides: train and test share each one evenly."
+        return Choice(SameGroups(name), reason, doubts)
+    return _by_default(competition, "no order, key or copy tells the test rows from a random sample.")._replace(
+        doubts=doubts
+    )
 
 
-def _by_groups(competition: Competition) -> Choice | None:
-    overlaps = train_test_overlaps(competition)
-    if apart := [overlap for overlap in overlaps if overlap.is_held_apart and _can_be_imitated(overlap)]:
-        return _held_apart(competition, max(apart, key=lambda overlap: overlap.excess))
-    if even := [overlap for overlap in overlaps if overlap.is_stratified]:
-        name = max(even, key=lambda overlap: overlap.groups).name
-        return SameGroups(name), f"The same {name} groups on both sides: train and test share each one evenly."
-    return None
-
-
-def _can_be_imitated(overlap: Overlap) -> bool:
-    """A new level among a handful cannot be: every fold needs some unseen groups of its own."""
-    return overlap.is_whole or overlap.unseen * overlap.groups >= _FEWEST_UNSEEN_GROUPS
+def _most_apart(overlaps: list[Overlap], comparisons: int) -> Overlap | None:
+    """A new level among a handful cannot be imitated: every fold needs some unseen groups of its own."""
+    apart = [
+        overlap
+        for overlap in overlaps
+        if overlap.is_held_apart(comparisons)
+        and (overlap.is_whole or overlap.unseen * overlap.groups >= _FEWEST_UNSEEN_GROUPS)
+    ]
+    return max(apart, key=lambda overlap: (round(overlap.excess, 2), -len(overlap.by), -overlap.groups), default=None)
 
 
 def _held_apart(competition: Competition, overlap: Overlap) -> Choice:
-    name = overlap.name
-    dated = is_date(competition, name)
+    by, name = overlap.by[0] if len(overlap.by) == 1 else overlap.by, _listed(overlap.by)
+    dated = isinstance(by, str) and is_date(competition, by)
     evidence = (
         f"{overlap.unseen:.0%} of test rows have a {'day' if dated else 'value'} unseen in training, "
         f"against {overlap.by_chance:.0%} after a random split."
     )
     if not overlap.is_whole:
-        return PartialOverlap(name, round(overlap.unseen, 2)), f"Partial overlap on {name}: {evidence}"
+        return Choice(PartialOverlap(by, round(overlap.unseen, 2)), f"Partial overlap on {name}: {evidence}")
     if not dated:
-        return WholeGroups(name), f"Whole groups of {name}: {evidence}"
+        return Choice(WholeGroups(by), f"Whole groups of {name}: {evidence}")
     days = _days_in_a_row(competition, name)
-    return WholeGroups(name, days), f"Whole days of {name}{f', {days} in a row' * (days > 1)}: {evidence}"
+    return Choice(WholeGroups(name, days), f"Whole days of {name}{f', {days} in a row' * (days > 1)}: {evidence}")
 
 
 def _days_in_a_row(competition: Competition, name: str) -> int:
@@ -113,5 +159,29 @@ def _days_in_a_row(competition: Competition, name: str) -> int:
     return int(max(1, min(np.median(runs), len(train) // _FEWEST_BLOCKS)))
 
 
-def _at_random() -> Choice:
-    return Stratified(), "Stratified K-fold: no date or key column tells the test rows from a random sample."
+def _clustered(competition: Competition, nearness: Nearness) -> Choice | None:
+    """None if the rows run together in one chain, as those of a dense cloud do."""
+    groups = near_copies(competition, nearness)
+    sizes = np.bincount(groups)
+    if sizes.max() > _LARGEST_CLUSTER * len(groups):
+        return None
+    unseen = 1.0 if nearness.test < 5 * (1 - NEARLY_ALL) else round(1 - nearness.test, 2)
+    splitter = GivenGroups(groups, FoldKind("group", nearness.by, unseen, near=True))
+    return Choice(splitter, f"Near copies stay together, in {len(sizes):,} clusters: {_told(nearness)}")
+
+
+def _told(nearness: Nearness) -> str:
+    return (
+        f"{nearness.train:.0%} of training rows have a near neighbour in training by {_listed(nearness.by)}, "
+        f"and {nearness.test:.0%} of test rows."
+    )
+
+
+def _listed(names: tuple[str, ...]) -> str:
+    return " + ".join(names) if len(names) <= 5 else f"{' + '.join(names[:3])} and {len(names) - 3} more columns"
+
+
+def _by_default(competition: Competition, why: str) -> Choice:
+    if competition.group:
+        return Choice(WholeGroups(competition.group), f"Whole groups of {competition.group}, which the metric scores.")
+    return Choice(Stratified(), f"Stratified K-fold: {why}")

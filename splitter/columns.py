@@ -8,36 +8,33 @@ import pandas as pd
 
 from medalist.competition.competition import Competition
 from medalist.runtime.errors import InputError
+from medalist.splitter.clock import DAY, Clock, as_times
+from medalist.splitter.timeline import latest_of_each
 
 Names: TypeAlias = str | Sequence[str]
 Span: TypeAlias = str | float | pd.Timedelta
 """A length of time: such as "28D" for a date column, or a number in a number column's own units."""
 
-DAY = 86400.0
-
 
 def as_names(names: Names) -> tuple[str, ...]:
+    """Return one name, or several, as a tuple."""
     return (names,) if isinstance(names, str) else tuple(names)
 
 
 def column(competition: Competition, name: str) -> pd.Series:
+    """Return a column to split by, which need not be an input."""
     return competition.column(name, "split")
 
 
-def is_date(competition: Competition, name: str) -> bool:
-    return column(competition, name).dtype.kind == "M"
+def is_date(competition: Competition, names: Names) -> bool:
+    """Tell whether a column, or several together, give dates."""
+    return Clock.fit([column(competition, name) for name in as_names(names)]).dated
 
 
-def times_of(competition: Competition, name: str) -> np.ndarray:
-    """Every row's time as a float, in seconds for dates; NaN where blank."""
-    values = column(competition, name)
-    if is_date(competition, name):
-        return (values.to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "s")
-    try:
-        times = values.astype(np.float64).to_numpy()
-    except (TypeError, ValueError):
-        raise InputError(f"The column {name!r} holds neither dates nor numbers. Split time by one that does.") from None
-    return np.where(np.isfinite(times), times, np.nan)
+def times_of(competition: Competition, names: Names) -> np.ndarray:
+    """Return every row's time as a float, in seconds for dates; NaN where blank."""
+    parts = [column(competition, name) for name in as_names(names)]
+    return Clock.fit(parts).read(parts)
 
 
 def to_length(span: Span, dated: bool) -> float:
@@ -52,6 +49,7 @@ def to_length(span: Span, dated: bool) -> float:
 
 
 def to_span(length: float, dated: bool) -> pd.Timedelta | float:
+    """Undo `to_length`."""
     return pd.Timedelta(seconds=length) if dated else float(length)
 
 
@@ -69,13 +67,13 @@ def levels_of(competition: Competition, name: str, days: int = 1) -> np.ndarray:
     if isinstance(values.dtype, pd.CategoricalDtype):
         return values.cat.codes.to_numpy(np.intp)
     if is_date(competition, name):
-        return pd.factorize(np.floor(times_of(competition, name) / (days * DAY)))[0]
+        return pd.factorize(np.floor(as_times(values) / (days * DAY)))[0]
     return pd.factorize(values)[0]
 
 
-def groups_of(competition: Competition, names: Names, days: int = 1) -> np.ndarray:
-    """Each training row's group. A row that is blank in all the columns is a group by itself."""
-    rows = competition.n_train
+def groups_of(competition: Competition, names: Names, days: int = 1, rows: int | None = None) -> np.ndarray:
+    """The group of each training row, or of the first `rows`. A row blank in all the columns is a group by itself."""
+    rows = rows or competition.n_train
     groups, blank = np.zeros(rows, np.intp), np.ones(rows, bool)
     for name in as_names(names):
         levels = levels_of(competition, name, days)[:rows]
@@ -83,6 +81,34 @@ def groups_of(competition: Competition, names: Names, days: int = 1) -> np.ndarr
         blank &= levels < 0
     groups[blank] = rows + np.arange(blank.sum())
     return pd.factorize(groups)[0]
+
+
+def linked_groups(firsts: np.ndarray, seconds: np.ndarray, rows: int) -> np.ndarray:
+    """Each row's group, where the row `firsts[i]` belongs with the row `seconds[i]`."""
+    from scipy.sparse import coo_matrix
+    from scipy.sparse.csgraph import connected_components
+
+    links = coo_matrix((np.ones(len(firsts), bool), (firsts, seconds)), shape=(rows, rows))
+    return connected_components(links, directed=False)[1].astype(np.intp)
+
+
+def with_whole_queries(competition: Competition, groups: np.ndarray | None = None) -> np.ndarray:
+    """The smallest groups of training rows that cut neither `groups` nor those of the competition's metric."""
+    assert competition.group
+    queries = groups_of(competition, competition.group)
+    if groups is None:
+        return queries
+    rows = np.arange(len(groups))
+    firsts = [np.unique(codes, return_index=True, return_inverse=True)[1:] for codes in (groups, queries)]
+    return linked_groups(np.r_[rows, rows], np.concatenate([first[code] for first, code in firsts]), len(rows))
+
+
+def latest_of_query(competition: Competition, times: np.ndarray) -> np.ndarray:
+    """Each training row's time as the latest in its group of the metric, so that no cut in time divides one."""
+    if not competition.group:
+        return times
+    queries = with_whole_queries(competition)
+    return latest_of_each(times, queries, queries.max() + 1)[queries]
 
 
 def target_strata(competition: Competition) -> np.ndarray:

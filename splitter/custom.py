@@ -12,14 +12,18 @@ from medalist.runtime.errors import InputError
 from medalist.splitter.base import Splitter
 from medalist.splitter.columns import Names, as_names, groups_of, target_strata
 from medalist.splitter.folds import TRAIN, VALID, FoldKind
-from medalist.splitter.overlap import observed_kind
+from medalist.splitter.observed import observed_kind
 
 
 class Rule(Splitter):
-    """`function(rows)` is given the training rows, with id and target, and returns either of two things.
+    """Folds from a function of your own.
 
-    One is a fold for each row, where a blank or negative fold always trains. The other is (train, valid) pairs of row
-    positions or masks.
+    Args:
+        function: Is given the training rows, with id and target. It returns a fold for each row, where a blank or
+            negative fold always trains, or else (train, valid) pairs of row positions or masks.
+
+    Example:
+        Settings(splitter=Rule(lambda rows: rows["Date"].dt.quarter))
     """
 
     function: Callable[[pd.DataFrame], Any]
@@ -45,14 +49,22 @@ class Rule(Splitter):
 
 
 class ScikitLearn(Splitter):
-    """Any object with `split(X, y, groups)`. It sees the rows in the file's order; the columns `by` are its groups."""
+    """Folds from a scikit-learn splitter, which sees the rows in the file's order.
+
+    Args:
+        splitter: Any object with `split(X, y, groups)`.
+        by: The columns that give its groups; by default the metric's group column, if there is one.
+
+    Example:
+        Settings(splitter=ScikitLearn(GroupKFold(5), by="store"))
+    """
 
     splitter: Any
     by: Names = ()
 
     def roles(self, competition: Competition, tickets: np.ndarray) -> np.ndarray:
         rows = competition.rows.iloc[: competition.n_train]
-        groups = groups_of(competition, self.by) if self.by else None
+        groups = groups_of(competition, by) if (by := self.by or competition.group) else None
         try:
             with warnings.catch_warnings(action="ignore"):
                 pairs = list(self.splitter.split(rows, target_strata(competition), groups))
