@@ -24,14 +24,13 @@ class ColumnSample:
         codes: By column, a code for each distinct value.
         bins: By column, each row's quantile bin; for a category, its code again.
         is_test: Which rows are test rows.
-        shifted: The columns whose distribution differs outright, such as a serial number. They would make any test
-            row unlike any training row.
+        shifts: By column, the total variation between its distributions on the two sides, in eight bins.
     """
 
     codes: dict[str, np.ndarray]
     bins: dict[str, np.ndarray]
     is_test: np.ndarray
-    shifted: set[str]
+    shifts: dict[str, float]
 
     @classmethod
     def of(cls, competition: Competition) -> "ColumnSample":
@@ -45,7 +44,7 @@ class ColumnSample:
         most = _SAMPLE if len(names) <= 50 or competition.n_train > 200_000 else _SAMPLE // 2
         rows = np.concatenate(sample_rows(competition, most))
         is_test = rows >= competition.n_train
-        codes, bins, shifted = {}, {}, set()
+        codes, bins, shifts = {}, {}, {}
         for name in names:
             values = competition.rows[name].take(rows)
             if competition.kinds[name] in ("number", "date"):
@@ -56,9 +55,13 @@ class ColumnSample:
                 bins[name] = codes[name] = pd.factorize(values, use_na_sentinel=False)[0]
                 coarse = codes[name] % 8
             train, test = (np.bincount(coarse[side], minlength=8) / side.sum() for side in (~is_test, is_test))
-            if np.abs(train - test).sum() / 2 > 0.45:
-                shifted.add(name)
-        return cls(codes, bins, is_test, shifted)
+            shifts[name] = float(np.abs(train - test).sum() / 2)
+        return cls(codes, bins, is_test, shifts)
+
+    @property
+    def alike(self) -> list[str]:
+        """The columns that vary, but for those such as a serial number that set every test row apart."""
+        return [name for name, codes in self.codes.items() if codes.any() and self.shifts[name] <= 0.45]
 
     def clumping(self, codes: np.ndarray) -> float:
         """Return how much rows with the same code stay on the same side, as a z-score under a random split.
@@ -94,7 +97,7 @@ def unnamed_overlaps(competition: Competition, sample: ColumnSample) -> list[Ove
         competition: Whose rows to compare.
         sample: On which candidates are screened, before the best are measured on all rows.
     """
-    alike = [name for name, codes in sample.codes.items() if name not in sample.shifted and codes.any()]
+    alike = sample.alike
     keys = {(name,): codes for name, codes in sample.codes.items() if competition.kinds[name] == "number"}
     if len(alike) > 1:
         # A column that never repeats, such as a second id, may differ between copies.
@@ -106,15 +109,16 @@ def unnamed_overlaps(competition: Competition, sample: ColumnSample) -> list[Ove
     for by in [by for evidence, by in screened if evidence > 4][:3]:
         groups = groups_of(competition, by, rows=competition.n_train + competition.n_test)
         overlap = Overlap.of(by, groups[: competition.n_train], groups[competition.n_train :])
-        if overlap and overlap.groups >= FEWEST_GROUPS and _is_more_than_drift(overlap):
+        if overlap and overlap.groups >= FEWEST_GROUPS and _is_more_than_drift(overlap, sample):
             found.append(overlap)
     return found
 
 
-def _is_more_than_drift(overlap: Overlap) -> bool:
+def _is_more_than_drift(overlap: Overlap, sample: ColumnSample) -> bool:
     """Rounded measurements also recur less in a test that has drifted, but only somewhat less."""
     in_train, in_test = 1 - overlap.by_chance, 1 - overlap.unseen
-    return in_test <= in_train / 3 or (in_train >= 0.9 and in_test <= 0.75)
+    is_steady = max(sample.shifts[name] for name in overlap.by) < 0.2
+    return in_test <= in_train / 3 or (is_steady and in_train >= 0.9 and in_test <= 0.75)
 
 
 def _entity_keys(sample: ColumnSample, names: list[str]) -> dict[tuple[str, ...], np.ndarray]:

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from medalist.competition.competition import Competition
 from medalist.splitter.clock import as_times
-from medalist.splitter.columns import levels_of, linked_groups
+from medalist.splitter.columns import linked_groups
 from medalist.splitter.copies import ColumnSample
 from medalist.splitter.evidence import is_significant, sample_rows, twin_evidence
 
@@ -54,14 +55,11 @@ def find_nearness(competition: Competition, sample: ColumnSample) -> Nearness | 
         competition: Whose rows to compare.
         sample: Tells which columns to use.
     """
-    names = [name for name, kind in competition.kinds.items() if name in sample.bins and kind != "text"]
-    names = [name for name in names if name not in sample.shifted and sample.codes[name].any()]
-    names = [
-        name for name in names if competition.kinds[name] != "key" or sample.codes[name].max() < len(sample.is_test) / 2
-    ]
-    measured = [name for name in names if competition.kinds[name] in ("number", "date")]
+    kinds, few = competition.kinds, len(sample.is_test) / 2
+    measured = [name for name in sample.alike if kinds[name] in ("number", "date")]
     if not measured:
         return None
+    names = measured + [n for n in sample.alike if kinds[n] in ("category", "key") and sample.codes[n].max() < few]
     clumped = [name for name in names if sample.clumping(sample.bins[name]) > 3]
     choices = dict.fromkeys(tuple(by[:: -(-len(by) // _MOST_COLUMNS)]) for by in (names, clumped) if by)
     found = [nearness for by in choices if (nearness := _nearness(competition, by))]
@@ -96,16 +94,25 @@ class _Space:
 
     def __init__(self, competition: Competition, names: Sequence[str]) -> None:
         self.competition, self.names = competition, names
-        self.known = np.concatenate(sample_rows(competition, 2000))
+        known = np.concatenate(sample_rows(competition, 2000))
+        self.values, self.scales = {}, {}
+        for name in names:
+            values = competition.rows[name]
+            if isinstance(values.dtype, pd.CategoricalDtype):
+                self.values[name] = values.cat.codes.to_numpy()
+                continue
+            self.values[name] = as_times(values)
+            given = np.sort(self.values[name][known])
+            given = given[~np.isnan(given)] if not np.isnan(given[0]) else np.zeros(1)
+            low, middle, high = given[len(given) * np.array([1, 5, 9]) // 10]
+            self.scales[name] = middle, (high - low) / 2 or given.std() or 1.0
 
     def axis(self, name: str, rows: np.ndarray) -> np.ndarray:
-        if self.competition.kinds[name] not in ("number", "date"):
-            return (levels_of(self.competition, name)[rows] * 0.6180339887 % 1) * 2 - 1
-        known, values = (as_times(self.competition.rows[name].take(chosen)) for chosen in (self.known, rows))
-        if np.isnan(known).all():
-            return np.zeros(len(rows))
-        low, middle, high = np.nanquantile(known, [0.1, 0.5, 0.9])
-        return np.nan_to_num(np.arcsinh((values - middle) / ((high - low) / 2 or np.nanstd(known) or 1)))
+        values = self.values[name][rows]
+        if name not in self.scales:
+            return (values * 0.6180339887 % 1) * 2 - 1
+        middle, spread = self.scales[name]
+        return np.nan_to_num(np.arcsinh((values - middle) / spread))
 
     def points(self, rows: np.ndarray) -> np.ndarray:
         return np.stack([self.axis(name, rows).astype(np.float32) for name in self.names], axis=1)

@@ -96,13 +96,13 @@ def _words(name: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
 
 
-def _rising(values: dict[str, np.ndarray], train: np.ndarray, test: np.ndarray) -> list[str]:
+def _rising(values: dict[str, np.ndarray], train: np.ndarray, test: np.ndarray, odds: float = 2) -> list[str]:
     """The columns, 10 at most, in which test rows are mostly later than the training rows paired with them."""
     leads = {}
     for name, times in values.items():
         steps = times[test] - times[train]
         later, earlier = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
-        if later >= 2 * earlier and later - earlier > min(3 * np.sqrt(later + earlier), len(test) / 2):
+        if later >= odds * earlier and later - earlier > min(3 * np.sqrt(later + earlier), len(test) / 2):
             leads[name] = later - earlier
     return sorted(leads, key=lambda name: -leads[name])[:10]
 
@@ -118,7 +118,7 @@ def _rising_within_entities(
         start, stop = (codes[order].searchsorted(codes[len(train) :], side) for side in ("left", "right"))
         seen = np.flatnonzero(stop > start)[:_PAIRS]
         partners = train[order[start[seen] + seen % (stop - start)[seen]]]
-        for name in _rising(values, partners, test[seen]) if len(seen) >= 10 else ():
+        for name in _rising(values, partners, test[seen], odds=6) if len(seen) >= 10 else ():
             earlier = np.mean(values[name][test[seen]] < values[name][partners])
             if earlier <= 0.1 and name not in within:
                 found.append(
@@ -161,6 +161,8 @@ def _measure(competition: Competition, name: str, within: tuple[str, ...], value
     alone, coarse = order_in(name), without_outliers(values[name][rows], n_train)
     is_year = np.nanmin(coarse, initial=np.inf) >= 1900 and np.nanmax(coarse, initial=0) <= 2100
     if is_date(competition, name) or not _is_whole(coarse) or not (is_year or alone.cut.times < 12):
+        return alone
+    if max(alone.cut.earlier, alone.cut.dropped) > 0.05:
         return alone
     refined, few = [], np.random.default_rng(0).permutation(rows)[:3000]
     for finer, is_named in _finer_columns({other: times[few] for other, times in values.items() if other != name}):

@@ -16,6 +16,7 @@ class Cut:
         ends: Each entity's last training time, apart from stray rows among or after its test rows; NaN if it has none.
         later: The share of test rows after their entity's end, among those whose entity has one.
         follows: The same, with the rows at the end itself where the host may have cut inside that period.
+        earlier: The share of those test rows that are before the end.
         dropped: The share of training rows after their entity's end.
         blank: The share of training rows that have no time.
         seen: The share of test rows whose entity has an end.
@@ -28,6 +29,7 @@ class Cut:
     ends: np.ndarray
     later: float = 0.0
     follows: float = 0.0
+    earlier: float = 1.0
     dropped: float = 0.0
     blank: float = 1.0
     seen: float = 0.0
@@ -65,6 +67,7 @@ class Cut:
             ends,
             later=float(np.mean(test > 0)),
             follows=float(follows[known & is_test].mean()),
+            earlier=float(np.mean(test < 0)),
             dropped=float(np.mean(train > 0)),
             blank=1 - len(train) / n_train,
             seen=len(test) / (len(times) - n_train),

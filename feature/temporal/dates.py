@@ -15,7 +15,11 @@ from medalist.runtime.errors import InputError, unknown
 
 
 def as_days(times: pd.Series | pd.DatetimeIndex) -> np.ndarray:
-    """Dates as days since 1970, and numbers as they are. Blanks are NaN."""
+    """Return dates as days since 1970, and numbers as they are.
+
+    Args:
+        times: Dates or numbers. Blanks become NaN.
+    """
     values = np.asarray(times)
     if values.dtype.kind == "M":
         return (values - np.datetime64(0, "D")) / np.timedelta64(1, "D")
@@ -47,12 +51,21 @@ def _part_of(dates: pd.Series, parts: Sequence[str]) -> dict[str, np.ndarray]:
 
 
 class DateParts(Feature):
-    """Calendar parts (`days` and `months` never wrap round), and the days between each two of the columns."""
+    """Calendar parts of dates, and the days between each two of the first six columns.
+
+    Args:
+        columns: The date columns.
+        parts: Any of year, month, week, day of year, day, weekday, hour and minute; and days and months, which count
+            on and never wrap round.
+
+    Example:
+        DateParts(["ordered", "shipped"], ["weekday", "hour"])
+    """
 
     columns: Columns
     parts: Sequence[str] = _USUAL
 
-    def compute(self, data: Data) -> pd.DataFrame:
+    def transform(self, state: None, data: Data) -> pd.DataFrame:
         frame = frame_of(data, self.columns)
         output = {f"{name} {part}": v for name in frame for part, v in _part_of(frame[name], self.parts).items()}
         for first, second in combinations(frame.columns[:6], 2):
@@ -67,7 +80,12 @@ class DateParts(Feature):
 
 
 def recurring_parts(profile: DataProfile, column: str) -> list[str]:
-    """The parts that vary, and whose values in the test rows were met in training."""
+    """Return the parts that vary, and whose values in the test rows were met in training.
+
+    Args:
+        profile: The competition's rows.
+        column: A date column.
+    """
     parts = _part_of(profile.data.all_rows[column], _USUAL[1:])
     coded = ((part, codes_of(values)) for part, values in parts.items())
     return [part for part, codes in coded if codes.any() and seen_share(codes, profile.data) >= 0.7]
