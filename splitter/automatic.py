@@ -20,7 +20,7 @@ from medalist.splitter.windows import TimeWindows, Timing
 
 _FEWEST_BLOCKS = 40
 _FEWEST_UNSEEN_GROUPS = 10
-_LARGEST_CLUSTER = 0.1
+_LARGEST_CLUSTER = 0.25
 
 
 class AutomaticSplitter(Splitter):

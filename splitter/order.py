@@ -47,7 +47,7 @@ class Order:
 
 
 def find_order(competition: Competition) -> tuple[Order | None, Order | None]:
-    """Return the best time that the test follows, or else a date in which a good part of it does.
+    """Return the best time that the test follows, or else one that a good part of it follows.
 
     Every column is screened by a sign test on pairs of a test row and a training row, and the few that pass are
     measured on more rows.
@@ -64,17 +64,19 @@ def find_order(competition: Competition) -> tuple[Order | None, Order | None]:
     overall = [_measure(competition, name, (), values) for name in rising]
     found = [order for order in overall if _is_followed(competition, order, len(values))]
 
-    if not any(order.cut.follows >= _NEARLY_ALL for order in found):
+    if not any(order.cut.is_clean for order in found):
         # What follows overall and yet is no time, such as a serial number, also follows within every entity.
-        spent = {order.by[0] for order in overall if order.cut.later >= _NEARLY_ALL}
+        spent = {order.by[0] for order in overall if order.cut.is_clean and order.cut.later >= _NEARLY_ALL}
         others = {name: times for name, times in values.items() if name not in spent}
         for name, within in _rising_within_entities(competition, others, train, test):
             order = _measure(competition, name, within, values)
             found += [order] * _is_followed(competition, order, len(values) * _MOST_ENTITY_COLUMNS)
     if found:
         return max(found, key=lambda order: _preference(competition, order)), None
-    dates = [order for order in overall if is_date(competition, order.by[0]) and order.cut.later >= 0.3]
-    partly = [order for order in dates if order.cut.dropped <= 0.05 and is_significant(order.cut.evidence, len(values))]
+    dates = [o for o in overall if is_date(competition, o.by[0]) or _TIME_WORDS.search(_words(o.by[0]))]
+    partly = [
+        o for o in dates if o.cut.later >= 0.3 and o.cut.dropped <= 0.05 and is_significant(o.cut.evidence, len(values))
+    ]
     return None, max(partly, key=lambda order: order.cut.later, default=None)
 
 
@@ -166,13 +168,18 @@ def _measure(competition: Competition, name: str, within: tuple[str, ...], value
         return alone
     refined, few = [], np.random.default_rng(0).permutation(rows)[:3000]
     for finer, is_named in _finer_columns({other: times[few] for other, times in values.items() if other != name}):
-        if (is_year and is_named) or alone.cut.later < _NEARLY_ALL:
-            order = order_in(name, *finer)
-            # A cut inside a period shows which column orders the period; otherwise only its name can.
-            is_shown = order.cut.later >= _NEARLY_ALL > alone.cut.later and alone.cut.times < 12
-            if order.cut.follows >= _NEARLY_ALL and order.cut.dropped <= 0.05 and (is_shown or (is_year and is_named)):
-                refined.append((is_named, order.cut.times, order))
+        # A cut inside a period shows which column orders the period. Otherwise its name or its range must.
+        is_likely = is_year and (is_named or (alone.cut.times < _FEWEST_TIMES and _is_month(values[finer[0]][few])))
+        if is_likely or (alone.cut.later < _NEARLY_ALL and alone.cut.times < 12):
+            cut = (order := order_in(name, *finer)).cut
+            is_shown = cut.is_clean and 1 - cut.later <= (1 - alone.cut.later) / 2
+            if is_shown or (is_likely and cut.follows >= _NEARLY_ALL and cut.dropped <= 0.05):
+                refined.append((is_named, cut.times, order))
     return max(refined, key=lambda found: found[:2])[2] if refined else alone
+
+
+def _is_month(values: np.ndarray) -> bool:
+    return np.array_equal(moments_of(values), np.arange(1, 13))
 
 
 def _finer_columns(values: dict[str, np.ndarray]) -> list[tuple[tuple[str, ...], bool]]:
@@ -229,4 +236,13 @@ def _preference(competition: Competition, order: Order) -> tuple:
     is_period = cut.times * 10 <= min(competition.n_train, _SAMPLE) or len(order.by) > 1
     fineness = 0 if dated else cut.times * is_period
     place = -list(competition.kinds).index(order.by[0])
-    return cut.follows >= _NEARLY_ALL, not order.within, dated, round(cut.follows, 2), fineness, -cut.entities, place
+    return (
+        cut.is_clean,
+        cut.follows >= _NEARLY_ALL,
+        not order.within,
+        dated,
+        round(cut.follows, 2),
+        fineness,
+        -cut.entities,
+        place,
+    )

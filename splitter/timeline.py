@@ -38,6 +38,11 @@ class Cut:
     rows_each: float = 0.0
     evidence: float = 0.0
 
+    @property
+    def is_clean(self) -> bool:
+        """Whether next to all test rows follow, and next to no training row does."""
+        return self.follows >= 0.95 and self.dropped <= 0.01
+
     @classmethod
     def of(cls, times: np.ndarray, n_train: int, entities: np.ndarray) -> "Cut":
         """Find the cut of each entity that leaves the fewest rows on the wrong side.
