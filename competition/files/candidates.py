@@ -24,7 +24,7 @@ _ROLES = {
     "test": r"(?<![a-z])test(?!s\b|er|im)(ing)?|测试集?",
 }
 _PIECE_NUMBER = r"(?i)([-_ .]?(part|chunk|shard|batch)[-_ ]?|[-_ .]|(?<=train)|(?<=test))\d+(-of-\d+)?$"
-_PIECE_NAME = r"(?i)(part|chunk|shard|batch|sheet)?[-_.]?\d+([-_.].*)?|[0-9a-f-]{16,}|.+=.+"
+_PIECE_NAME = r"(?i)(part|chunk|shard|batch|sheet)[-_.]?\d+([-_.].*)?|[\d_.-]+|[0-9a-f-]{16,}|.+=.+"
 
 
 @dataclass(eq=False)
@@ -92,13 +92,14 @@ def find_candidates(files: list[File], source: Source, notes: list[str]) -> list
         if candidate.role is None and (role := named_role(folders)) in ("train", "test"):
             candidate = replace(candidate, role=role, by_folder=True)
         families[parts[:-1], file.suffix, candidate.role, candidate.family].append(candidate)
-    candidates: list[Candidate] = []
+    by_name: dict[tuple[str | None, str], list[Candidate]] = defaultdict(list)
     for candidate in (candidate for family in families.values() for candidate in join_pieces(family)):
-        if original := next((other for other in candidates if _is_same_table(candidate, other)), None):
+        namesakes = by_name[candidate.role, candidate.name]
+        if original := next((other for other in namesakes if _is_same_table(candidate, other)), None):
             notes.append(f"Not used, the same table as {original.path}: {candidate.path}")
         else:
-            candidates.append(candidate)
-    return candidates
+            namesakes.append(candidate)
+    return [candidate for namesakes in by_name.values() for candidate in namesakes]
 
 
 def describe(found: Found, source: Source) -> Candidate:
@@ -148,12 +149,13 @@ def named_role(labels: Iterable[str]) -> str | None:
 
 
 def _is_same_table(one: Candidate, other: Candidate) -> bool:
-    if (one.role, one.name) != (other.role, other.name) or one.files[0].suffix == other.files[0].suffix:
+    if one.files[0].suffix == other.files[0].suffix:
         return False
     try:
-        return (one.table.loose_names, one.table.n_rows) == (other.table.loose_names, other.table.n_rows)
+        ours, theirs = one.table, other.table
     except InputError:
         return False
+    return (ours.loose_names, ours.n_rows) == (theirs.loose_names, theirs.n_rows) and not are_pieces([ours, theirs])
 
 
 def _parts(file: File) -> tuple[str, ...]:

@@ -1,5 +1,6 @@
 """Finding the files that hold tables: all of those in a folder, or the one that a setting names."""
 
+import io
 import re
 from collections import defaultdict
 from dataclasses import replace
@@ -8,7 +9,7 @@ from pathlib import Path, PurePosixPath
 
 import pandas as pd
 
-from medalist.competition.files.archives import File, list_files
+from medalist.competition.files.archives import File, list_files, readable
 from medalist.competition.files.candidates import named_role
 from medalist.competition.files.reading import FORMATS, Found
 from medalist.competition.files.table import listed
@@ -94,7 +95,10 @@ def _sheets(file: File) -> tuple[list[File], list[str]]:
 
 
 def _is_copy(packed: File, other: File) -> bool:
-    """A download often lies beside its own unpacked contents."""
-    if packed.size is None:
-        return PurePosixPath(packed.name).with_suffix("") == PurePosixPath(other.name)
-    return packed.size == other.size and packed.on_disk != other.on_disk and packed.read() == other.read()
+    """A download often lies beside its own unpacked contents. They are compared by their start and their size."""
+    if packed.on_disk == other.on_disk or (packed.size and other.size and packed.size != other.size):
+        return False
+    with readable(packed.name), packed.open() as ours, other.open() as theirs:
+        if ours.read(1 << 16) != theirs.read(1 << 16):
+            return False
+        return (packed.size or ours.seek(0, io.SEEK_END)) == (other.size or theirs.seek(0, io.SEEK_END))

@@ -4,8 +4,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from medalist.competition.files.candidates import Candidate, find_candidates, join_pieces
+from medalist.competition.files.choice import choose_sample, column_names, prefer
 from medalist.competition.files.discovery import list_tables, locate
-from medalist.competition.files.roles import choose_sample, column_names, note_unused, prefer
+from medalist.competition.files.roles import note_unused
 from medalist.competition.files.side_tables import keep_apart, read_side_table, without_repeats
 from medalist.competition.files.table import Table, listed, loose
 from medalist.competition.source import Source, TableLike

@@ -1,6 +1,7 @@
 """A table that comes in several files."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import accumulate
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from medalist.competition.files.limits import check_size
-from medalist.competition.files.table import UNNAMED, Table, join_chunks, listed
+from medalist.competition.files.table import UNNAMED, Table, join_chunks, listed, shape
 
 
 def stack(pieces: Iterable[Table]) -> Table:
@@ -23,7 +24,7 @@ def stack(pieces: Iterable[Table]) -> Table:
     for piece in pieces:
         held += sum(cells.get_total_buffer_size() for cells in piece.columns.values())
         if tables:
-            piece = piece.named_like(header)
+            piece = _like(piece, tables[0]).named_like(header)
             check_size(f"{tables[0].name} with its other pieces", held)
         tables.append(piece)
         header |= {name: spelt for name, spelt in zip(piece.columns, piece.header, strict=False) if name not in header}
@@ -48,9 +49,10 @@ def are_pieces(tables: Sequence[Table]) -> bool:
     Args:
         tables: Two tables or more.
     """
+    tables = [_like(table, tables[0]) for table in tables]
     if len({table.loose_names for table in tables}) > 1:
         return False
-    tables = [table.named_like(tables[0].columns) for table in tables if table.n_rows]
+    tables = [table for table in tables if table.n_rows]
     names = [name for name in tables[0].columns if not name.startswith(UNNAMED)] if tables else []
     if not names:
         return True
@@ -71,6 +73,37 @@ def hash_rows(table: Table, names: Iterable[str]) -> np.ndarray:
     """
     cells = pd.DataFrame({name: table.strings(name) for name in names})
     return pd.util.hash_pandas_object(cells, index=False).to_numpy()
+
+
+def add_missing_header(table: Table, names: Sequence[str]) -> Table:
+    """Return the table as it is or, if what was read as its header is a row of data, with that row put back.
+
+    Args:
+        table: The table as read.
+        names: The column names to give it if it has none.
+    """
+    is_data = False
+    for top, cells in zip(table.header, table.columns.values(), strict=True):
+        below = cells[:100].cast(pa.string()).drop_null().to_pylist()
+        if "9" in shape(top):
+            is_data |= shape(top) in map(shape, below) or (len(top) >= 8 and set(map(len, below)) == {len(top)})
+        elif top and below and all("9" in shape(cell) for cell in below):
+            return table
+    if not is_data:
+        return table
+    columns = {
+        name: join_chunks([pa.array([top or None], pa.string()), *cells.chunks])
+        for name, top, cells in zip(names, table.header, table.columns.values(), strict=True)
+    }
+    notes = (*table.notes, f"{table.name} has no header, so its columns are named {listed(names, 3)}")
+    return replace(table, columns=columns, header=tuple(names), n_rows=table.n_rows + 1, notes=notes)
+
+
+def _like(piece: Table, first: Table) -> Table:
+    """A file that was cut into pieces has its header in the first alone."""
+    if len(piece.columns) == len(first.columns) and not piece.loose_names & first.loose_names:
+        piece = add_missing_header(piece, list(first.columns))
+    return piece.named_like(first.columns)
 
 
 def _chunks(table: Table, name: str) -> list[pa.Array]:

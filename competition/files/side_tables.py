@@ -8,8 +8,8 @@ import pandas as pd
 import pyarrow as pa
 
 from medalist.competition.files.candidates import Candidate
-from medalist.competition.files.pieces import hash_rows, stack
-from medalist.competition.files.table import Table, defines_columns, join_chunks, loose, shape
+from medalist.competition.files.pieces import add_missing_header, hash_rows, stack
+from medalist.competition.files.table import Table, defines_columns, loose, shape
 
 _HEAD_ROWS = 2000
 
@@ -114,21 +114,6 @@ def _halves(table: Table, column: str) -> tuple[pd.Series, pd.Series]:
 
 
 def _with_header(name: str, table: Table, known: Collection[str]) -> Table:
-    """A file with no header gets its first row back, and the column names `name_1`, `name_2` and so on."""
     if table.loose_names & set(map(loose, known)):
         return table
-    is_data = False
-    for top, cells in zip(table.header, table.columns.values(), strict=True):
-        below = cells[:100].cast(pa.string()).drop_null().to_pylist()
-        if "9" in shape(top):
-            is_data |= shape(top) in map(shape, below) or (len(top) >= 8 and set(map(len, below)) == {len(top)})
-        elif top and below and all("9" in shape(cell) for cell in below):
-            return table
-    if not is_data:
-        return table
-    columns = {
-        f"{name}_{at}": join_chunks([pa.array([top or None], pa.string()), *cells.chunks])
-        for at, (top, cells) in enumerate(zip(table.header, table.columns.values(), strict=True), 1)
-    }
-    notes = (*table.notes, f"{table.name} has no header, so its columns are numbered")
-    return replace(table, columns=columns, header=tuple(columns), n_rows=table.n_rows + 1, notes=notes)
+    return add_missing_header(table, [f"{name}_{at + 1}" for at in range(len(table.columns))])

@@ -18,6 +18,11 @@ LAYOUTS = {
         f"{name[:-4]}.zip": zipped({"data.csv": rows.to_csv(index=False)}) for name, rows in PLAIN.items()
     },
     "numbered pieces": {f"train_{at}.csv": TRAIN[3 * at : 3 * at + 3] for at in range(14)} | {"test.csv": TEST},
+    "one header for all pieces": {
+        "train_1.csv": TRAIN[:9],
+        "train_2.csv": TRAIN[9:].to_csv(index=False, header=False),
+        "test.csv": TEST,
+    },
     "pieces of any name": {"train/apr.csv": TRAIN[:9], "train/may.csv": TRAIN[9:], "test/jun.csv": TEST},
     "parquet parts": {
         "train.parquet/part-00000-7f3a.snappy.parquet": TRAIN[:30].to_parquet(),
