@@ -12,6 +12,7 @@ from medalist.model.model import Model
 from medalist.model.training.fitting import Outcome, fit_split
 from medalist.model.training.jobs import prepare_job
 from medalist.model.training.problem import Fitted, mean_importances
+from medalist.model.trials.provenance import provenance
 from medalist.model.trials.trial import Predictions, Trial
 from medalist.runtime.errors import InputError, TaskError
 from medalist.runtime.resources import ONE_CORE, Resources
@@ -184,6 +185,7 @@ class Run:
         trial.seconds = round(cores * sum(outcome.seconds for outcome in outcomes), 3)
         trial.fit_seconds = round(cores * sum(outcome.fit_seconds for outcome in outcomes), 3)
         trial.rounds = [fit.rounds for fit in fits]
+        trial.provenance = provenance(self.runner, self.model)
         trial.extends = self.earlier.key if self.earlier else ""
         if any(fit.was_cut for fit in fits):
             trial.cut_at = [fit.last_rounds for fit in fits]

@@ -19,6 +19,7 @@ from medalist.model.learners.base import Size
 from medalist.model.model import Model, as_model
 from medalist.model.training.fitting import SharedFitData
 from medalist.model.training.run import Bounds, Run
+from medalist.model.trials.staleness import renew
 from medalist.model.trials.store import TrialStore
 from medalist.model.trials.trial import Trial
 from medalist.model.tuning.space import dimensions
@@ -99,8 +100,8 @@ class TrialRunner:
         with self._lock:
             stored = self.trials.get(key)
             if stored and (stored.status == "finished" or (stored.status == "partial" and bounds.should_prune)):
-                if not stored.outdated_because.startswith("dropped"):
-                    self.trials.mark(stored, "")
+                if stored.outdated:
+                    renew(self, stored, model, self._record(key, model, given).feature_set)
                 return finished(stored)
             if key not in self._running:
                 trial = self._record(key, model, given, cut_at=list(bounds.cut_at), **notes)
@@ -232,6 +233,14 @@ class TrialRunner:
             options["weights"] = self.competition.column(resolved.weights, "weigh")
         return content_key(options, resolved.learner.params, features, self._shared_key)
 
+    def model_key(self, resolved: Model) -> str:
+        """Return a key like `key` that leaves out the splits, and so stays when the folds are repeated.
+
+        Args:
+            resolved: From `resolve`.
+        """
+        return content_key(resolved.replace(splits=None, timeout=None), resolved.learner.params, self._data_key)
+
     @staticmethod
     def cut_key(key: str, cut_at: Sequence[list[int]]) -> str:
         """Return the key of a trial that the clock may have cut short, which must not pass for the whole one.
@@ -297,15 +306,21 @@ class TrialRunner:
         fingerprint = self.trials.alignment.fingerprint
         return content_key(self.features.labels_key, fingerprint, c.metric.objective, c.extra_labels, c.group)
 
+    @cached_property
+    def _data_key(self) -> str:
+        c = self.competition
+        return content_key(
+            c.inputs_key, c.labels, c.extra_labels, c.weights, c.group, c.metric.objective, c.metric.log_scale
+        )
+
     def _forget(self, future: Future[Trial]) -> None:
         self._runs.pop(future, None)
         self.changed.set()
 
     def _on_fewer_splits(self, trial: Trial) -> Trial | None:
         """A current trial of the same model that lacks some of the splits."""
-        recipe = trial.recipe | {"splits": None}
-        lacking = (other for other in self.trials.usable() if not (other.origin or self.trials.is_complete(other)))
-        return next((other for other in lacking if other.recipe | {"splits": None} == recipe), None)
+        same = (other for other in self.trials.usable() if other.model_key == trial.model_key and not other.origin)
+        return next((other for other in same if not self.trials.is_complete(other)), None)
 
     def _shape(self, block: Stored) -> tuple[list[str] | None, float]:
         """A dense output's column names, or a sparse one's entries per row."""
@@ -353,6 +368,7 @@ class TrialRunner:
             key,
             f"stack-{model.learner.name}" if model.inputs else model.learner.name,
             "stack" if model.inputs else "model",
+            model_key=self.model_key(model),
             recipe=describe(model),
             params=describe(model.learner.params | options),
             members=dict.fromkeys([source.key for source in sources], 0.0),

@@ -158,14 +158,13 @@ class TrialStore:
         self.on_add(trial)
         return trial
 
-    def mark(self, trial: Trial, cause: str | bool = "", outdated: bool = False) -> None:
+    def mark(self, trial: Trial, cause: str) -> None:
         """Record whether a trial is outdated, so that a teammate who merges this folder learns of it too.
 
         Args:
             trial: The trial.
             cause: What changed, or "" if it is current.
         """
-        cause = "its code or data changed" if cause is True else cause or ""
         if (trial.outdated, trial.outdated_because) != (bool(cause), cause):
             trial.outdated, trial.outdated_because = bool(cause), cause
             self.save_record(trial)

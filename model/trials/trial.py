@@ -36,6 +36,7 @@ class Trial:
         status: "finished", "partial" (pruned), "failed" or "skipped".
         reason: Why it did not finish.
         traceback: Where the user's own code raised, if it did.
+        model_key: Equal for trials of one model on the same data, whatever their splits.
         recipe: The described spec that makes it again.
         params: The resolved parameters.
         rounds: Boosting rounds or epochs, for each split and each fit in it.
@@ -71,6 +72,7 @@ class Trial:
     status: Literal["finished", "partial", "failed", "skipped"] = "finished"
     reason: str = ""
     traceback: str = ""
+    model_key: str = ""
     recipe: dict[str, Any] = field(default_factory=dict)
     params: dict[str, Any] = field(default_factory=dict)
     rounds: list[list[int]] = field(default_factory=list)
