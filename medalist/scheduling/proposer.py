@@ -1,0 +1,61 @@
+"""What the scheduler chooses among: proposers, and the actions that they offer."""
+
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+
+from medalist.model.training.runner import TrialRunner
+from medalist.model.trials.trial import Trial
+from medalist.scheduling.budget import Budget
+
+
+@dataclass(frozen=True, eq=False)
+class Action:
+    """Something that could be done next. The scheduler starts the one with the most gain per second that it can afford.
+
+    Args:
+        gain: The share by which it should lower the ensemble's loss, such as 0.005.
+        cost: In core seconds.
+        start: Begins the work and returns at once. The future ends with a trial, or with anything else for work
+            that only prepares one. None means that there was nothing to do after all.
+    """
+
+    gain: float
+    cost: float
+    start: Callable[[], Future[Any] | None]
+
+
+@dataclass(eq=False)
+class RunState:
+    """What proposers know of the run.
+
+    Args:
+        runner: Has the data, the trials and the workers.
+        budget: The core seconds that are free, and what a model would cost.
+        say: Prints one line for the user.
+        weights: The trials of a quick greedy ensemble of all that have finished, with their weights.
+        valid: That ensemble's out-of-fold predictions, in the order of `Folds.scored_rows`.
+    """
+
+    runner: TrialRunner
+    budget: Budget
+    say: Callable[[str], None] = print
+    weights: Mapping[Trial, float] = field(default_factory=dict)
+    valid: np.ndarray | None = None
+
+
+class Proposer(Protocol):
+    """A source of actions. The scheduler scales its gains by how well its earlier actions kept their promise."""
+
+    def propose(self, state: RunState) -> Iterable[Action]:
+        """Offer what could start now. It is asked before every step, so it must be quick.
+
+        An action that was not started is simply dropped, so state should change only in `Action.start`. What an
+        earlier run in the same output folder has done must not be offered again.
+
+        Args:
+            state: The run so far.
+        """
