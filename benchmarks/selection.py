@@ -14,7 +14,7 @@ from multiprocessing import get_context
 import numpy as np
 from scipy.special import expit
 
-from medalist.competition.metrics.builtin import resolve_metric
+from medalist.competition.metrics.names import resolve_metric
 from medalist.competition.task import Task
 from medalist.ensemble.selection.arrays import select_ensemble
 

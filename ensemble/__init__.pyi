@@ -1,7 +1,9 @@
+from .affordable import Affordable as Affordable
 from .automatic import Automatic as Automatic
 from .average import Average as Average
 from .average import Vote as Vote
 from .base import Ensemble as Ensemble
+from .base import FittedCombination as FittedCombination
 from .blend import Blend as Blend
 from .estimators import StackingClassifier as StackingClassifier
 from .estimators import StackingRegressor as StackingRegressor

@@ -1,15 +1,17 @@
 """The default ensemble: whichever way of combining the trials does best on rows that it was not chosen on."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from medalist.ensemble.base import Weighing
-from medalist.ensemble.selection.bagged import Selection, held_back_blend, library_of
+from medalist.ensemble.selection.bagged import Selection
 from medalist.ensemble.selection.greedy import WILD, best_alone, select
-from medalist.ensemble.selection.library import Library
+from medalist.ensemble.selection.library import BLEND, Library
+from medalist.ensemble.selection.out_of_fold import OutOfFold
 from medalist.model.trials.trial import Trial
 
 if TYPE_CHECKING:
@@ -28,42 +30,61 @@ INNER_ROWS = 30_000
 
 
 class Automatic(Selection):
-    """Compares the plain average, selection, selection with the stackers, and the best trial. It fits no learner."""
+    """Compares the plain average, selection, selection with the stackers, and the best trial. It fits no learner.
+
+    Args:
+        of: The members; see `Ensemble`. The other arguments are those of `Selection`.
+
+    Example:
+        >>> Settings(ensemble=Automatic(10))  # of the ten best trials
+    """
 
     def weigh(self, runner: "TrialRunner", members: Sequence[Trial]) -> Weighing:
-        library = library_of(runner, members)
         stacked = np.array([member.kind == "stack" for member in members])
         families = np.unique([member.learner for member in members], return_inverse=True)[1]
-        contest = Contest(self, stacked, families, runner.folds.units(), runner.folds.kind.name == "time", runner.seed)
+        contest = _Contest(self, stacked, families, runner.folds.units(), runner.folds.kind.name == "time", runner.seed)
         # The contest is held again without each part's rows, so that its outcome flatters nothing either.
-        valid = held_back_blend(runner, members, library, lambda part: contest.decide(part)[1])
-        winner, weights = contest.decide(library)
-        return Weighing(weights, valid, {"method": winner})
+        pool = OutOfFold(runner, members)
+        weighing = pool.weigh(contest.decide, partial(self.admit, runner, pool))
+        return replace(weighing, params={"method": contest.winners[-1]})
+
+    def admit(self, runner: "TrialRunner", pool: OutOfFold, known: np.ndarray) -> np.ndarray:
+        """Return a mask of the members that may take part: here, all.
+
+        Args:
+            runner: Has the trial store.
+            pool: The members' predictions.
+            known: The positions of the rows whose labels may decide it.
+        """
+        return np.ones(len(pool.members), bool)
 
 
 @dataclass(frozen=True, eq=False)
-class Contest:
+class _Contest:
     selection: Selection
     stacked: np.ndarray
-    """Which trials are stackers."""
+    """Which members are stackers."""
     families: np.ndarray
-    """A number for each trial's learner."""
+    """A number for each member's learner."""
     units: np.ndarray
     by_time: bool
     seed: int
+    winners: list[str] = field(default_factory=lambda: ["selection"])
 
-    def decide(self, library: Library) -> tuple[str, np.ndarray]:
-        """The winner's name, and its weights on all of the library's rows."""
-        winner = self._winner(library)
-        weights = self._contenders(self.selection.bags)[winner](library)
-        return winner, self.selection.finish(library, weights)
+    def decide(self, library: Library) -> np.ndarray:
+        """The winner's weights on all of the library's rows."""
+        if BLEND in library.members:
+            return self.selection.choose(library, self.seed)
+        self.winners.append(self._winner(library))
+        return self.selection.refine(library, self._contenders(library, self.selection.bags)[self.winners[-1]](library))
 
-    def _contenders(self, bags: int) -> dict[str, Callable[[Library], np.ndarray]]:
+    def _contenders(self, library: Library, bags: int) -> dict[str, Callable[[Library], np.ndarray]]:
         steps, share = self.selection.steps, self.selection.bag_share
-        plain = ~self.stacked | self.stacked.all()
+        stacked, families = self.stacked[library.members], self.families[library.members]
+        plain = ~stacked | stacked.all()
         contenders: dict[str, Callable[[Library], np.ndarray]] = {
             "selection": lambda library: select(library, steps, bags, share, self.seed, plain),
-            "average": lambda library: _average(library, plain, self.families),
+            "average": lambda library: _average(library, plain, families),
             "best trial": best_alone,
         }
         if not plain.all():
@@ -72,7 +93,7 @@ class Contest:
 
     @np.errstate(over="ignore", invalid="ignore")
     def _winner(self, library: Library) -> str:
-        contenders = self._contenders(bags=1)
+        contenders = self._contenders(library, bags=1)
         losses = {name: np.zeros(len(library.shares)) for name in contenders}
         cell_units = library.by_cell(self.units[library.rows])
         tested = np.zeros(len(cell_units), bool)
@@ -111,8 +132,8 @@ def _average(library: Library, allowed: np.ndarray, families: np.ndarray) -> np.
     Weighing trials evenly would favour whichever learner was cheapest to search.
     """
     own = np.where(allowed, library.own_losses, np.inf)
-    best, kept = library.loss(library.columns[int(own.argmin())]()), own <= WILD * own.min()
+    best, kept = library.loss.of_terms(library.columns[int(own.argmin())]()), own <= WILD * own.min()
     for trial in np.flatnonzero(kept).tolist():
-        kept[trial] = library.excess(library.loss(library.columns[trial]()), best) <= CLEARLY_WORSE
+        kept[trial] = library.excess(library.loss.of_terms(library.columns[trial]()), best) <= CLEARLY_WORSE
     weights = kept / np.maximum(np.bincount(families, kept), 1)[families]
     return weights / weights.sum()

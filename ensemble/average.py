@@ -5,10 +5,11 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
-from medalist.competition.competition import Competition
+from medalist.competition.losses import log_odds
 from medalist.competition.task import Task
-from medalist.ensemble.base import Combination, weighted_sum
+from medalist.ensemble.base import Combination, Setting, weighted_sum
 from medalist.model.trials.trial import Trial
 from medalist.runtime.errors import InputError, unknown
 
@@ -16,9 +17,8 @@ _TINY = 1e-12
 _TIE_BREAK = 1e-5
 
 
-class Weighted(Combination):
+class _Weighted(Combination):
     weights: Sequence[float] | None = None
-    """One for each member, in the order of `of`."""
 
     def fixed_weights(self, members: Sequence[Trial]) -> np.ndarray:
         weights = np.ones(len(members)) if self.weights is None else np.array(self.weights, np.float64)
@@ -30,52 +30,65 @@ class Weighted(Combination):
         return weights / weights.sum()
 
 
-class Average(Weighted):
-    """The mean of the members' predictions, of their ranks or of their logarithms."""
+class Average(_Weighted):
+    """The mean of the members' predictions, of their ranks or of their logarithms.
+
+    Args:
+        of: The members; see `Ensemble`.
+        weights: One for each member, in the order of `of`. By default they are even.
+        kind: "plain", "rank" or "geometric".
+
+    Example:
+        >>> Average([LightGBM(), Linear()], weights=[3, 1], kind="rank")
+    """
 
     kind: Literal["plain", "rank", "geometric"] = "plain"
 
     def combine(
-        self, answers: Iterable[np.ndarray], weights: np.ndarray, competition: Competition, rows: np.ndarray
+        self, answers: Iterable[np.ndarray], weights: np.ndarray, setting: Setting, rows: pd.DataFrame | None
     ) -> np.ndarray:
         match self.kind:
             case "plain":
-                return super().combine(answers, weights, competition, rows)
+                return super().combine(answers, weights, setting, rows)
             case "rank":
                 mean = _rank_mean(answers, weights)
             case "geometric":
-                mean = _geometric_mean(answers, weights, competition)
+                mean = _geometric_mean(answers, weights, setting)
             case _:
                 raise unknown("kind of average", self.kind, ["plain", "rank", "geometric"])
-        if competition.task.kind != "multiclass":
+        if not setting.task.has_class_columns:
             return mean
         mean = np.maximum(mean, _TINY)
         return mean / mean.sum(axis=1, keepdims=True)
 
 
-class Vote(Weighted):
-    """Hard: each member backs one class, and the prediction is the share of votes. Soft: the mean probability.
+class Vote(_Weighted):
+    """A vote among the members.
 
-    For a number or an ordinal class, a hard vote is the weighted median, which beats any other value by a majority.
+    Args:
+        of: The members; see `Ensemble`.
+        weights: One for each member, in the order of `of`. By default they are even.
+        kind: In a "hard" vote each member backs one class, and the prediction is the share of the votes; for a number
+            or an ordinal class it is the weighted median. A "soft" vote is the mean probability.
     """
 
     kind: Literal["hard", "soft"] = "hard"
 
     def combine(
-        self, answers: Iterable[np.ndarray], weights: np.ndarray, competition: Competition, rows: np.ndarray
+        self, answers: Iterable[np.ndarray], weights: np.ndarray, setting: Setting, rows: pd.DataFrame | None
     ) -> np.ndarray:
         if self.kind not in ("hard", "soft"):
             raise unknown("kind of vote", self.kind, ["hard", "soft"])
         if self.kind == "soft":
-            return super().combine(answers, weights, competition, rows)
-        if competition.task.predicts_probabilities:
-            return weighted_sum((_ballot(answer, competition.task) for answer in answers), weights)
+            return super().combine(answers, weights, setting, rows)
+        if setting.task.predicts_probabilities:
+            return weighted_sum((_ballot(answer, setting.task) for answer in answers), weights)
         return np.quantile(np.stack(list(answers)), 0.5, axis=0, weights=weights, method="inverted_cdf")
 
 
 def _ballot(probabilities: np.ndarray, task: Task) -> np.ndarray:
     """A vote for the likeliest class, with a trace of the probabilities to settle ties."""
-    vote = probabilities > 0.5 if task.kind == "binary" else task.ideal(probabilities.argmax(axis=1)[:, None])
+    vote = task.ideal(probabilities.argmax(axis=1)[:, None]) if task.has_class_columns else probabilities > 0.5
     return (1 - _TIE_BREAK) * vote + _TIE_BREAK * probabilities
 
 
@@ -87,15 +100,17 @@ def _rank_mean(answers: Iterable[np.ndarray], weights: np.ndarray) -> np.ndarray
     return np.column_stack([np.interp(rank, places, value) for rank, value in zip(ranks.T, values.T, strict=True)])
 
 
-def _geometric_mean(answers: Iterable[np.ndarray], weights: np.ndarray, competition: Competition) -> np.ndarray:
-    if competition.task.kind == "binary":
-        clipped = (np.clip(answer.astype(np.float64), _TINY, 1 - _TINY) for answer in answers)
-        return 1 / (1 + np.exp(weighted_sum((np.log((1 - p) / p) for p in clipped), weights)))
-    if (lowest := competition.labels.min()) < 0:
+def _geometric_mean(answers: Iterable[np.ndarray], weights: np.ndarray, setting: Setting) -> np.ndarray:
+    task = setting.task
+    if task.predicts_probabilities and not task.has_class_columns:
+        return expit(weighted_sum((log_odds(answer, _TINY) for answer in answers), weights))
+    if task.predicts_order:
+        raise InputError(f"A geometric average does not suit the scores of a {task.kind} task. Use a rank average.")
+    if setting.lowest < 0:
         raise InputError(
-            f"A geometric average needs a target that is never negative, but {', '.join(competition.task.targets)} "
-            f"goes down to {lowest:g}. Use a plain or a rank average."
+            f"A geometric average needs a target that is never negative, but {', '.join(task.targets)} "
+            f"goes down to {setting.lowest:g}. Use a plain or a rank average."
         )
-    floor = max(lowest, _TINY) if competition.task.kind == "regression" else _TINY
+    floor = _TINY if task.has_classes else max(setting.lowest, _TINY)
     logs = (np.log(np.where(answer > 0, answer, floor)) for answer in answers)
     return np.exp(weighted_sum(logs, weights))

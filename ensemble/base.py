@@ -3,11 +3,16 @@
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 
 from medalist.competition.competition import Competition
+from medalist.competition.metrics.base import Metric
+from medalist.competition.task import Task
+from medalist.ensemble.coverage import best_first as best_first
+from medalist.ensemble.coverage import validated_splits
 from medalist.model.trials.trial import Predictions, Trial
 from medalist.runtime.errors import InputError, unknown
 from medalist.runtime.keys import content_key
@@ -16,21 +21,40 @@ from medalist.runtime.spec import Spec, describe, revive
 if TYPE_CHECKING:
     from medalist.model.training.runner import TrialRunner
 
+_METHODS_VERSION = 2
+"""Part of each combination's key, so that one whose weights an earlier release chose is made again."""
+
 
 class Ensemble(Spec):
-    """Makes one trial out of others."""
+    """Makes one trial out of others.
+
+    Args:
+        of: The members. By default they are all finished trials that are neither outdated nor ensembles. A number
+            takes the best so many; a learner's name takes its trials; a trial's name or key takes that trial; a
+            learner, `Model`, tuner or ensemble is run if it is not stored; and a list takes all of these, in order.
+    """
 
     of: Any = None
-    """The members: all trials, the best n, or a list of trial names or keys, learner names, models and ensembles."""
 
     takes_unasked: ClassVar[tuple[str, ...]] = ("model", "imported", "stack")
     """The kinds of trial meant by "all" and "the best n". Earlier ensembles are not, or reruns would pile up."""
 
     def build(self, runner: "TrialRunner", trials: Sequence[Trial]) -> Trial:
+        """Return the ensemble as a stored trial, making it if need be.
+
+        Args:
+            runner: Has the competition, the folds and the trial store.
+            trials: The finished trials that `of` chooses from.
+        """
         raise NotImplementedError(f"{type(self).__name__} must define build")
 
     def members(self, runner: "TrialRunner", trials: Sequence[Trial]) -> list[Trial]:
-        """In the order given by `of`, and otherwise by key, so that the order in which they finished is moot."""
+        """Return the trials that `of` names: in its order, and otherwise by key, whichever finished first.
+
+        Args:
+            runner: Runs the members that are not stored.
+            trials: The finished trials to choose from.
+        """
         trials = sorted(trials, key=lambda trial: trial.key)
         choices = self.of if isinstance(self.of, list | tuple) else [self.of]
         chosen = {trial.key: trial for choice in choices for trial in self._resolve(choice, runner, trials)}
@@ -61,34 +85,100 @@ class Ensemble(Spec):
 
 @dataclass(frozen=True, eq=False)
 class Weighing:
+    """What a combination has chosen.
+
+    Args:
+        weights: One for each member, for the test rows.
+        valid: Out-of-fold predictions that no choice made on their own labels has touched.
+        params: What to show on the leaderboard.
+    """
+
     weights: np.ndarray
-    """One for each member, for the test rows."""
     valid: np.ndarray
     params: dict[str, Any] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class Setting:
+    """All that combining predictions needs to know of a competition.
+
+    Args:
+        task: What is predicted.
+        metric: Sets the space in which to average.
+        lowest: The least training label.
+    """
+
+    task: Task
+    metric: Metric
+    lowest: float = 0.0
+
+    @classmethod
+    def of(cls, competition: Competition) -> Self:
+        """Take it from a competition.
+
+        Args:
+            competition: With its labels.
+        """
+        return cls(competition.task, competition.metric, float(competition.labels.min()))
+
+
 class Combination(Ensemble):
-    """An ensemble that fits no learner: its answer for some rows is a function of its members' answers."""
+    """An ensemble that fits no learner: its answer for some rows is a function of its members' answers.
+
+    Args:
+        of: The members; see `Ensemble`.
+    """
+
+    needs_rows: ClassVar[bool] = False
+    """Whether `combine` reads the rows' input columns."""
 
     def combine(
-        self, answers: Iterable[np.ndarray], weights: np.ndarray, competition: Competition, rows: np.ndarray
+        self, answers: Iterable[np.ndarray], weights: np.ndarray, setting: Setting, rows: pd.DataFrame | None
     ) -> np.ndarray:
-        """The prediction for some of the competition's rows. Answers come one at a time, to bound memory."""
-        metric = competition.metric
-        return metric.from_working(weighted_sum(map(metric.to_working, answers), weights))
+        """Return the prediction for some rows; by default the weighted mean in the metric's working space.
+
+        Args:
+            answers: Each member's predictions. They come one at a time, to bound memory.
+            weights: One for each member, summing to one.
+            setting: The task and the metric.
+            rows: The rows' input columns, if `needs_rows`.
+        """
+        return setting.metric.from_working(weighted_sum(map(setting.metric.to_working, answers), weights))
 
     def fixed_weights(self, members: Sequence[Trial]) -> np.ndarray:
+        """Return the weights, for a combination that does not choose them from the labels.
+
+        Args:
+            members: The trials.
+        """
         return np.full(len(members), 1 / len(members))
 
     def weigh(self, runner: "TrialRunner", members: Sequence[Trial]) -> Weighing:
-        """The weights, and validation predictions that no choice made on their own labels has touched."""
-        weights = self.fixed_weights(members)
-        answers = (member.predictions.valid for member in members)
-        return Weighing(weights, self.combine(answers, weights, runner.competition, runner.folds.scored_rows))
+        """Return the weights and the out-of-fold predictions. A split is predicted by the members that validated it.
+
+        Args:
+            runner: Has the competition and the folds.
+            members: The trials.
+        """
+        weights, folds = self.fixed_weights(members), runner.folds
+        covers = np.array([validated_splits(member, folds) for member in members]) & (weights > 0)[:, None]
+        valid = np.full((len(folds.scored_rows), runner.competition.task.width), np.nan)
+        for present in np.unique(covers[:, covers.any(axis=0)], axis=1).T:
+            here = np.flatnonzero((present == covers.T).all(axis=1)[folds.scored_splits])
+            answers = (members[member].predictions.valid[here] for member in np.flatnonzero(present))
+            shares = weights[present] / weights[present].sum()
+            valid[here] = self._combine_own(answers, shares, runner.competition, folds.scored_rows[here])
+        return Weighing(weights, valid)
+
+    def _combine_own(
+        self, answers: Iterable[np.ndarray], weights: np.ndarray, competition: Competition, rows: np.ndarray
+    ) -> np.ndarray:
+        columns = competition.rows.iloc[rows] if self.needs_rows else None
+        return self.combine(answers, weights, Setting.of(competition), columns)
 
     def build(self, runner: "TrialRunner", trials: Sequence[Trial]) -> Trial:
         members, competition = self.members(runner, trials), runner.competition
-        setting = competition.metric, competition.weights, runner.folds.key, runner.seed
+        setting = runner.trials.scoring, runner.folds.key, runner.seed, _METHODS_VERSION
         key = content_key(self.replace(of=None), [member.key for member in members], setting)
         if (cached := runner.trials.get(key)) is not None:
             return cached
@@ -96,7 +186,7 @@ class Combination(Ensemble):
         weighing = self.weigh(runner, members)
         used = {member: float(weight) for member, weight in zip(members, weighing.weights, strict=True) if weight}
         answers = (member.predictions.test for member in used)
-        test = self.combine(answers, np.array(list(used.values())), competition, competition.test_rows)
+        test = self._combine_own(answers, np.array(list(used.values())), competition, competition.test_rows)
         trial = Trial(
             key,
             type(self).__name__.lower(),
@@ -110,7 +200,48 @@ class Combination(Ensemble):
         return runner.trials.add(trial, Predictions(weighing.valid, test))
 
 
+@dataclass(frozen=True, eq=False)
+class FittedCombination:
+    """A combination with its weights, which predicts new rows without the training data. It can be pickled.
+
+    Args:
+        combination: How the members' predictions are combined.
+        weights: By each member's key.
+        setting: The task and the metric.
+
+    Example:
+        >>> fitted = FittedCombination.of(trial, competition)
+        >>> fitted({key: predict(key, new_rows) for key in fitted.weights}, new_rows)
+    """
+
+    combination: Combination
+    weights: Mapping[str, float]
+    setting: Setting
+
+    @classmethod
+    def of(cls, trial: Trial, competition: Competition, find: Callable[[str], Any] = lambda key: None) -> Self:
+        """Make it from an ensemble's record.
+
+        Args:
+            trial: Of the kind "ensemble".
+            competition: That it was made for.
+            find: Gives a user's object, such as a post-processing function, by its content key.
+        """
+        return cls(revive(trial.recipe | {"of": None}, find), dict(trial.members), Setting.of(competition))
+
+    def __call__(self, answers: Mapping[str, np.ndarray], rows: pd.DataFrame | None = None) -> np.ndarray:
+        """Return the predictions, not yet decoded.
+
+        Args:
+            answers: Each member's predictions in the target's units, by its key.
+            rows: The same rows' input columns, which `PostProcess` needs.
+        """
+        weights = np.array(list(self.weights.values()))
+        return self.combination.combine((answers[key] for key in self.weights), weights, self.setting, rows)
+
+
 def weighted_sum(arrays: Iterable[np.ndarray], weights: np.ndarray) -> np.ndarray:
+    """Add up arrays times their weights, in double precision."""
     return np.asarray(
         sum(weight * np.asarray(array, np.float64) for array, weight in zip(arrays, weights, strict=True))
     )
@@ -123,15 +254,17 @@ def recombine(
     find: Callable[[str], Any] = lambda key: None,
     rows: np.ndarray | None = None,
 ) -> np.ndarray:
-    """An ensemble trial's prediction for the test rows, or for `rows`, from its members' answers by key."""
-    combination: Combination = revive(trial.recipe | {"of": None}, find)
-    weights, rows = np.array(list(trial.members.values())), competition.test_rows if rows is None else rows
-    return combination.combine((answers[key] for key in trial.members), weights, competition, rows)
+    """Return an ensemble's prediction for some of a competition's rows.
 
-
-def best_first(trials: Iterable[Trial], competition: Competition) -> list[Trial]:
-    loss = competition.metric.loss
-    return sorted(trials, key=lambda trial: (np.inf if trial.score is None else loss(trial.score), trial.key))
+    Args:
+        trial: Of the kind "ensemble".
+        answers: Each member's predictions for those rows, by its key.
+        competition: Has the rows.
+        find: Gives a user's object by its content key.
+        rows: Their positions; by default the test rows.
+    """
+    fitted, rows = FittedCombination.of(trial, competition, find), competition.test_rows if rows is None else rows
+    return fitted(answers, competition.rows.iloc[rows] if fitted.combination.needs_rows else None)
 
 
 def run_finished(runner: "TrialRunner", work: Any) -> list[Trial]:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from medalist.competition.competition import Competition
-from medalist.competition.metrics.builtin import Pearson, Spearman
 from medalist.competition.metrics.decoding import Decoder
-from medalist.ensemble.selection.library import Truth
+from medalist.competition.scoring import ScoredRows
+from medalist.ensemble.coverage import held_back, validated_splits
 from medalist.model.trials.trial import Trial
 from medalist.splitter.folds import Folds
 
@@ -17,65 +17,87 @@ RESAMPLE_ROWS = 3000
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
+    """A trial's score as it can be expected on unseen rows.
+
+    Args:
+        cv: The score.
+        error: Its standard error.
+        decoder: Fitted on all the rows that the trial validated, for the test rows.
+        decoded: For each scored row, by a decoder that never saw it; NaN in a split that the trial lacks.
+    """
+
     cv: float
     error: float
-    """The standard error of `cv`."""
     decoder: Decoder
-    """Fitted on all scored rows, for the test rows."""
     decoded: np.ndarray
-    """For each scored row, by a decoder that never saw it."""
 
 
 def estimate(trial: Trial, competition: Competition, folds: Folds) -> Estimate:
-    """Decodes each part of the scored rows as the other parts suggest, and scores the result."""
-    truth, valid = Truth.of(competition).take(folds.scored_rows), trial.predictions.valid
-    parts = folds.held_back()
-    pieces = [truth.take(choosing).fit_decoder(valid[choosing])(valid[scored]) for choosing, scored in parts]
-    decoded = np.empty((len(valid), *pieces[0].shape[1:]), pieces[0].dtype)
-    decoded[np.concatenate([scored for _, scored in parts])] = np.concatenate(pieces)
+    """Decode each part of the scored rows with a decoder that is fitted on the other parts, and score the result.
+
+    Args:
+        trial: With predictions.
+        competition: Has the labels and the metric.
+        folds: That the trial was validated on.
+    """
+    scored, valid = ScoredRows.of(competition, folds.scored_rows, folds.scored_splits), trial.predictions.valid
+    splits = validated_splits(trial, folds)
+    has = splits[folds.scored_splits]
+    parts = [(known[has[known]], held[has[held]]) for known, held in held_back(folds, splits[None]) if has[held].any()]
+    pieces = [scored.take(known).fit_decoder(valid[known])(valid[held]) for known, held in parts]
+    shape = len(valid), *pieces[0].shape[1:]
+    decoded = np.empty(shape, pieces[0].dtype) if has.all() else np.full(shape, np.nan)
+    decoded[np.concatenate([held for _, held in parts])] = np.concatenate(pieces)
     # The earliest rows of time folds get neither chosen weights nor cut points, so they say little of the submission.
-    rows = np.concatenate([scored for choosing, scored in parts if len(choosing)] or [np.arange(0)])
-    if not np.isfinite(truth.take(rows).score(decoded[rows])):
-        rows = np.arange(len(valid))
-    counted = truth.take(rows), decoded[rows]
+    rows = np.concatenate([held for known, held in parts if len(known)] or [np.arange(0)])
+    if not np.isfinite(scored.take(rows).score(decoded[rows].astype(pieces[0].dtype))):
+        rows = np.flatnonzero(has)
+    counted = scored.take(rows), decoded[rows].astype(pieces[0].dtype)
     cv, error = _score(*counted, folds.scored_splits[rows]), bootstrap_error(*counted, folds.units()[rows])
-    return Estimate(cv, error, truth.fit_decoder(valid), decoded)
+    return Estimate(cv, error, scored.take(has).fit_decoder(valid[has]), decoded)
 
 
-def bootstrap_error(truth: Truth, decoded: np.ndarray, units: np.ndarray) -> float:
-    """Resamples whole units. On large data each resample is smaller than the data, and the spread is scaled to suit."""
+def bootstrap_error(scored: ScoredRows, decoded: np.ndarray, units: np.ndarray) -> float:
+    """Return the standard error of a score. On large data each resample is smaller, and the spread is scaled to suit.
+
+    Args:
+        scored: The rows.
+        decoded: The predictions for them.
+        units: A number for each row; rows with the same number are resampled together.
+    """
     order = np.argsort(units, kind="stable")
     starts = np.flatnonzero(np.diff(units[order], prepend=units.min() - 1))
     sizes = np.diff(starts, append=len(units))
-    wanted_rows = max(RESAMPLE_ROWS, len(units) / 50, 30 / _rarest_share(truth))
+    wanted_rows = max(RESAMPLE_ROWS, len(units) / 50, 30 / _rarest_share(scored))
     n_drawn = min(len(starts), max(10, int(len(starts) * wanted_rows / len(units))))
     random, scores = np.random.default_rng(0), []
     for _ in range(RESAMPLES):
         drawn = random.integers(len(starts), size=n_drawn)
         ends = sizes[drawn].cumsum()
         rows = order[np.repeat(starts[drawn] + sizes[drawn] - ends, sizes[drawn]) + np.arange(ends[-1])]
-        scores.append(truth.take(rows).score(decoded[rows]))
+        # A group that is drawn twice counts as two groups, not as one of twice the size.
+        scores.append(scored.take(rows).apart(np.repeat(np.arange(n_drawn), sizes[drawn])).score(decoded[rows]))
     finite = [score for score in scores if np.isfinite(score)]
     # Resampling n units understates their variance by (n - 1) / n, which matters for a few groups or time blocks.
     return float(np.std(finite, ddof=1) * np.sqrt(n_drawn / max(len(starts) - 1, 1))) if len(finite) > 1 else 0.0
 
 
-def _score(truth: Truth, decoded: np.ndarray, splits: np.ndarray) -> float:
+def _score(scored: ScoredRows, decoded: np.ndarray, splits: np.ndarray) -> float:
     """Metrics that compare rows with each other are taken within each split, where a split can be scored.
 
     Across splits they would compare different models' offsets, which puts a useless model below chance.
     """
-    if truth.metric.takes == "scores" or isinstance(truth.metric, Pearson | Spearman):
+    if scored.metric.compares_rows and scored.groups is None:
         parts = [np.flatnonzero(splits == split) for split in np.unique(splits)]
-        scores, sizes = np.array([(truth.take(part).score(decoded[part]), len(part)) for part in parts]).T
+        scores, sizes = np.array([(scored.take(part).score(decoded[part]), len(part)) for part in parts]).T
         if (defined := np.isfinite(scores)).any():
             return float(np.average(scores[defined], weights=sizes[defined]))
-    return truth.score(decoded)
+    return scored.score(decoded)
 
 
-def _rarest_share(truth: Truth) -> float:
+def _rarest_share(scored: ScoredRows) -> float:
     """Of the classes, where the score hangs on the rare one."""
-    if truth.task.kind != "binary":
+    if scored.task.has_class_columns or not scored.task.predicts_probabilities:
         return 1.0
-    positive = truth.labels.mean(axis=0)
+    positive = scored.labels.mean(axis=0)
     return max(float(np.minimum(positive, 1 - positive).min()), 1e-9)

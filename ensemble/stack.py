@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import numpy as np
+
 from medalist.competition.competition import Competition
 from medalist.ensemble.base import Ensemble, best_first, run_finished
 from medalist.ensemble.selection.bagged import Best
@@ -21,18 +23,29 @@ SHORTLIST, SHORTLIST_COLUMNS = 10, 60
 
 
 class Stack(Ensemble):
-    """A stack among the members of another makes one more level."""
+    """A learner on the members' out-of-fold predictions. A stack among the members of another makes one more level.
+
+    Args:
+        of: The members; see `Ensemble`. They must have been validated on every split.
+        learner: A learner, a scikit-learn estimator, a `Model` or a tuner of one. The default is `Linear()`.
+        features: What the learner sees beside the predictions: nothing, a feature set such as "default", or features.
+
+    Example:
+        >>> Stack(8, learner=LightGBM(num_leaves=8), features="default")
+    """
 
     learner: Any = None
-    """A learner, a scikit-learn estimator, a `Model` or a tuner of one. The default is `Linear()`."""
     features: str | Sequence[Feature] | None = ()
-    """What the learner sees beside the predictions: nothing, a feature set such as "default", or features."""
 
     # Otherwise each rerun would stack on the last one's stacker.
     takes_unasked: ClassVar[tuple[str, ...]] = ("model", "imported")
 
     def build(self, runner: "TrialRunner", trials: Sequence[Trial]) -> Trial:
-        inputs = [member.key for member in self.members(runner, trials)]
+        is_complete = runner.trials.is_complete
+        members = self.members(runner, [trial for trial in trials if is_complete(trial)])
+        if lacking := [member.name for member in members if not is_complete(member)]:
+            raise InputError(f"Stack cannot learn from {lacking[0]}, which lacks some splits. Use Selection for it.")
+        inputs = [member.key for member in members]
 
         def stacked(learner: Any) -> Model:
             model = as_model(Linear() if learner is None else learner)
@@ -45,7 +58,9 @@ class Stack(Ensemble):
 
 def default_stackers(trials: Sequence[Trial], competition: Competition) -> list[Model]:
     """A linear stacker and a LightGBM with the features, over each learner's best trial, then its second best..."""
-    ranked = best_first((trial for trial in trials if trial.kind in Stack.takes_unasked), competition)
+    models = [trial for trial in trials if trial.kind in Stack.takes_unasked]
+    complete = [t for t in models if None not in t.split_scores or not np.isnan(t.predictions.valid).any()]
+    ranked = best_first(complete, competition)
     seen: Counter[str] = Counter()
     places = {}
     for trial in ranked:

@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.special import expit, softmax
 
 from medalist.competition.competition import Competition
-from medalist.competition.metrics.builtin import resolve_metric
+from medalist.competition.metrics.names import resolve_metric
 from medalist.competition.task import Task
 from medalist.feature.engine.sets import FeatureSet
 from medalist.feature.store import FeatureStore

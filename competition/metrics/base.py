@@ -1,112 +1,148 @@
 """What every metric knows: its direction, what it takes, and how to decode predictions into that."""
 
 import re
+from dataclasses import replace
 from typing import ClassVar, Literal
 
 import numpy as np
 
+from medalist.competition.losses import BlendableLoss, SquaredError
 from medalist.competition.metrics.calibration import fit_cuts, fit_temperature, fit_threshold
-from medalist.competition.metrics.decoding import (
-    ClassUnits,
-    Clip,
-    CutPoints,
-    Decoder,
-    Multipliers,
-    Temperature,
-    Thresholds,
-    expected_position,
-)
+from medalist.competition.metrics.decoding import Clip, CutPoints, Decoder, Temperature, Thresholds, expected_position
 from medalist.competition.metrics.formulas import Weights, confusion
+from medalist.competition.scoring import ScoredRows
 from medalist.competition.task import Task, TaskKind
 from medalist.runtime.spec import Spec
 
 Takes = Literal["values", "scores", "probabilities", "labels"]
-Objective = Literal["squared", "absolute", "relative"]
 
 
 class Metric(Spec):
-    """A subclass writes `measure` for one target, and sets whichever class attributes differ."""
+    """How a competition is scored.
+
+    A subclass writes `measure` for one target, or `score_rows` to see all targets and the rows' groups, and sets
+    whichever class attributes differ. `ScoredRows` is how the rest of the code uses a metric.
+
+    Example:
+        >>> class WorstError(Metric):
+        ...     def measure(self, truth, guess, weights):
+        ...         return abs(truth - guess).max()
+    """
 
     greater_is_better: ClassVar[bool] = False
     takes: ClassVar[Takes] = "values"
-    objective: ClassVar[Objective] = "squared"
-    """The training loss that suits it in regression."""
+    objective: ClassVar[str] = "squared"
+    """The training loss that suits it in regression: "squared", "absolute", "relative", "poisson" or "quantile@Q"."""
     log_scale: ClassVar[bool] = False
+    """Whether models train and are averaged on `log1p` of the target."""
     tasks: ClassVar[tuple[TaskKind, ...]] = ("regression", "ordinal", "binary")
     """The kinds of task that it can score, most usual first."""
+    levels: ClassVar[tuple[float, ...]] = ()
+    """The quantiles that it scores."""
+    columns: ClassVar[tuple[str, ...] | None] = None
+    """The competition's columns that it reads."""
+    tracking: ClassVar[Literal["exact", "close", "unknown"]] = "unknown"
+    """How well its blending loss tracks it. The less well, the more ensembles go by the metric itself."""
 
     @property
     def name(self) -> str:
+        """What it is called on the leaderboard."""
         return re.sub("(?<=[a-z])(?=[A-Z])", "_", type(self).__name__).lower()
 
+    @property
+    def compares_rows(self) -> bool:
+        """Whether a row counts by how its prediction compares with the other rows', as in AUC."""
+        return self.takes == "scores"
+
     def measure(self, truth: np.ndarray, guess: np.ndarray, weights: Weights) -> float:
-        """The score of one target. `guess` is a vector, or rows x classes for multiclass probabilities and scores."""
+        """Score one target.
+
+        Args:
+            truth: A label for each row.
+            guess: A decoded prediction for each row, or rows x columns where a target has several.
+            weights: Of the rows, if they have any.
+        """
         raise NotImplementedError
 
-    def score(self, task: Task, labels: np.ndarray, decoded: np.ndarray, weights: Weights = None) -> float:
-        """The mean over the targets; NaN where undefined."""
-        if _is_empty(labels, weights) or not np.isfinite(decoded).all():
-            return np.nan
-        if task.kind == "ordinal" and self.takes == "values":
-            labels = class_numbers(task)[labels.astype(np.intp)]
-        with np.errstate(all="ignore"):
-            scores = [self.measure(truth, guess, weights) for truth, guess in _per_target(labels, decoded)]
-        return float(sum(scores) / len(scores))
+    def score_rows(self, rows: ScoredRows, decoded: np.ndarray) -> float:
+        """Score all targets; by default, as the mean of their scores.
 
-    def fit_decoder(self, task: Task, labels: np.ndarray, predictions: np.ndarray, weights: Weights = None) -> Decoder:
-        """Given no rows, it is the plain decoder: 0.5, rounding, or the likeliest class."""
+        Args:
+            rows: At least one row.
+            decoded: A decoder's output for them.
+        """
+        labels = rows.task.as_values(rows.labels) if self.takes == "values" else rows.labels
+        scores = [self.measure(truth, guess, rows.weights) for truth, guess in _per_target(labels, decoded)]
+        return sum(scores) / len(scores)
+
+    def decoder_for(self, rows: ScoredRows, predictions: np.ndarray) -> Decoder:
+        """Fit the decoder that turns predictions into what this metric takes.
+
+        Args:
+            rows: To fit it on. There may be none.
+            predictions: Out of fold, for those rows.
+        """
+        if self.takes == "values":
+            return rows.task.value_decoder(rows.labels, predictions, rows.weights, self.objective)
         if self.takes == "labels":
-            if _is_empty(labels, weights):
-                return _plain_labels(task)
-            return self._fit_labels(task, labels, predictions, weights)
-        if self.takes == "probabilities" and not _is_empty(labels, weights):
-            return Temperature([fit_temperature(*pair, weights) for pair in _per_target(labels, predictions)])
-        if task.kind == "ordinal" and self.takes == "values":
-            return ClassUnits(class_numbers(task).tolist())
-        if task.predicts_probabilities:
-            return Clip(0.0, 1.0)
-        return Clip(0.0) if self.log_scale else Decoder()
+            return self._fit_labels(rows, predictions) if len(rows) else _usual_label_decoder(rows.task)
+        if self.takes == "probabilities" and len(rows):
+            return Temperature([fit_temperature(*pair, rows.weights) for pair in _per_target(rows.labels, predictions)])
+        return Clip(0.0, 1.0) if rows.task.predicts_probabilities else Decoder()
 
-    def evaluate(self, task: Task, labels: np.ndarray, predictions: np.ndarray, weights: Weights = None) -> float:
-        """Fit a decoder on these rows and score them with it."""
-        if not np.isfinite(predictions).all():
-            return np.nan
-        return self.score(task, labels, self.fit_decoder(task, labels, predictions, weights)(predictions), weights)
+    def blending_loss(self, task: Task) -> BlendableLoss:
+        """Return the smooth loss that stands in for this metric while ensembles search for weights.
+
+        Args:
+            task: What is predicted.
+        """
+        if self.takes == "values" and task.predicts_probabilities:
+            return SquaredError()
+        return task.blending_loss(self.objective)
 
     def loss(self, score: float) -> float:
-        """A score turned so that lower is better."""
+        """Turn a score so that lower is better.
+
+        Args:
+            score: Of this metric.
+        """
         return -score if self.greater_is_better else score
 
     def to_working(self, values: np.ndarray) -> np.ndarray:
-        """Into the space in which to train and average."""
+        """Move values into the space in which to train and average.
+
+        Args:
+            values: Labels or predictions, in the target's units.
+        """
         return np.log1p(np.maximum(values, 0)) if self.log_scale else values
 
     def from_working(self, values: np.ndarray) -> np.ndarray:
+        """Undo `to_working`.
+
+        Args:
+            values: Predictions in the working space.
+        """
         # The cap keeps a wild extrapolation finite even in single precision.
         return np.expm1(np.minimum(values, 80)) if self.log_scale else values
 
-    def _fit_labels(self, task: Task, labels: np.ndarray, predictions: np.ndarray, weights: Weights) -> Decoder:
-        """The best of a few decoders, which is all that can be afforded for a metric that is a black box."""
+    def score(self, task: Task, labels: np.ndarray, decoded: np.ndarray, weights: Weights = None) -> float:
+        return ScoredRows(task, self, labels, weights).score(decoded)
 
-        def best(candidates: list[Decoder], truth: np.ndarray, guess: np.ndarray) -> int:
-            losses = [self.loss(self.score(task, truth, decode(guess), weights)) for decode in candidates]
-            return int(np.fmin(losses, np.inf).argmin())
+    def fit_decoder(self, task: Task, labels: np.ndarray, predictions: np.ndarray, weights: Weights = None) -> Decoder:
+        return ScoredRows(task, self, labels, weights).fit_decoder(predictions)
 
-        if task.kind == "binary":
-            chosen = []
-            for truth, chances in _per_target(labels, predictions):
-                shares = 1 / (1 + truth.mean() / max(1 - truth.mean(), 1e-9) * 1.4 ** np.arange(-4, 7))
-                tried = [0.5, *np.quantile(chances, shares).tolist()]
-                chosen.append(tried[best([Thresholds([at]) for at in tried], truth[:, None], chances[:, None])])
-            return Thresholds(chosen)
-        counts = np.bincount(labels[:, 0].astype(np.intp), weights, len(task.classes))
-        shares = np.where(counts > 0, counts, counts.max()) / counts.sum()
-        if task.kind == "multiclass":
-            candidates: list[Decoder] = [Multipliers((shares**-power).tolist()) for power in np.linspace(0, 1, 5)]
-        else:
-            matching = np.quantile(predictions, (counts.cumsum() / counts.sum())[:-1].clip(0, 1))
-            candidates = [CutPoints(cuts.tolist()) for cuts in np.linspace(_halfway(task), matching, 5)]
-        return candidates[best(candidates, labels, predictions)]
+    def evaluate(self, task: Task, labels: np.ndarray, predictions: np.ndarray, weights: Weights = None) -> float:
+        return ScoredRows(task, self, labels, weights).evaluate(predictions)
+
+    def _fit_labels(self, rows: ScoredRows, predictions: np.ndarray) -> Decoder:
+        """The best of a few decoders, for each target by itself: all that can be afforded for a black box."""
+        if len(rows.task.targets) == 1:
+            return best_decoder(rows, predictions)
+        thresholds: list[float] = []
+        for place, target in enumerate(rows.task.targets):
+            one = replace(rows, task=replace(rows.task, targets=(target,)), labels=rows.labels[:, [place]])
+            thresholds += best_decoder(one, predictions[:, [place]]).arguments()["thresholds"]
+        return Thresholds(thresholds)
 
 
 class TableMetric(Metric):
@@ -115,54 +151,53 @@ class TableMetric(Metric):
     greater_is_better = True
     takes = "labels"
     tasks: ClassVar[tuple[TaskKind, ...]] = ("binary", "multiclass", "ordinal")
+    tracking = "close"
     likeliest_is_best: ClassVar[bool] = False
     """Whether true probabilities would need no tuning, so that it takes strong evidence to tune them."""
 
     def of_tables(self, tables: np.ndarray) -> np.ndarray:
-        """The score of each table in an array of ... x true class x guessed class."""
+        """Score many confusion tables.
+
+        Args:
+            tables: An array of ... x true class x guessed class.
+        """
         raise NotImplementedError
 
     def measure(self, truth: np.ndarray, guess: np.ndarray, weights: Weights) -> float:
         classes = int(max(truth.max(), guess.max(), 1)) + 1
         return float(self.of_tables(confusion(truth, guess, (classes, classes), weights)))
 
-    def _fit_labels(self, task: Task, labels: np.ndarray, predictions: np.ndarray, weights: Weights) -> Decoder:
-        wary = self.likeliest_is_best
+    def _fit_labels(self, rows: ScoredRows, predictions: np.ndarray) -> Decoder:
+        wary, usual, weights = self.likeliest_is_best, _usual_label_decoder(rows.task), rows.weights
 
         def gain(tables: np.ndarray) -> np.ndarray:
             return self.of_tables(tables) * -self.loss(1.0)
 
-        if task.kind == "binary":
-            return Thresholds([fit_threshold(*pair, weights, gain, wary) for pair in _per_target(labels, predictions)])
-        if "ordinal" in (task.kind, self.tasks[0]):
-            cuts = fit_cuts(labels[:, 0], expected_position(predictions), weights, gain, _halfway(task), wary)
+        if isinstance(usual, Thresholds):
+            pairs = _per_target(rows.labels, predictions)
+            return Thresholds([fit_threshold(*pair, weights, gain, wary) for pair in pairs])
+        if isinstance(usual, CutPoints) or self.tasks[0] == "ordinal":
+            halfway = np.arange(len(rows.task.classes) - 1) + 0.5
+            cuts = fit_cuts(rows.labels[:, 0], expected_position(predictions), weights, gain, halfway, wary)
             return CutPoints(cuts.tolist())
-        return _plain_labels(task) if wary else super()._fit_labels(task, labels, predictions, weights)
+        return usual if wary else best_decoder(rows, predictions)
+
+
+def best_decoder(rows: ScoredRows, predictions: np.ndarray) -> Decoder:
+    """Return whichever of the task's decoders into classes scores best on these rows."""
+    candidates = rows.task.label_decoders(rows.labels, predictions, rows.weights)
+    return min(candidates, key=lambda decode: rows.loss(decode(predictions)))
 
 
 def class_numbers(task: Task) -> np.ndarray:
-    """The numbers that the classes spell, or their positions if they are not all numbers."""
-    try:
-        return np.array(task.classes, dtype=np.float64)
-    except ValueError:
-        return np.arange(len(task.classes), dtype=np.float64)
+    return task.class_numbers
 
 
-def _is_empty(labels: np.ndarray, weights: Weights) -> bool:
-    return not len(labels) or (weights is not None and not weights.any())
+def _usual_label_decoder(task: Task) -> Decoder:
+    return task.label_decoders(np.empty((0, len(task.targets))), np.empty((0, task.width)), None)[0]
 
 
 def _per_target(labels: np.ndarray, guesses: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
     if guesses.shape[1] != labels.shape[1]:
         return [(labels[:, 0], guesses)]
     return list(zip(np.ascontiguousarray(labels.T), np.ascontiguousarray(guesses.T), strict=True))
-
-
-def _halfway(task: Task) -> np.ndarray:
-    return np.arange(len(task.classes) - 1) + 0.5
-
-
-def _plain_labels(task: Task) -> Decoder:
-    if task.kind == "binary":
-        return Thresholds([0.5] * task.width)
-    return Multipliers([1.0] * task.width) if task.kind == "multiclass" else CutPoints(_halfway(task).tolist())

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 import numpy as np
+from scipy.special import expit
 
-from medalist.competition.metrics.decoding import log_chances, log_odds
+from medalist.competition.losses import log_chances, log_odds
 from medalist.competition.metrics.formulas import Weights, confusion
 
 TableScore: TypeAlias = Callable[[np.ndarray], np.ndarray]
@@ -17,9 +18,9 @@ SWEEPS = 8
 
 def fit_threshold(truth: np.ndarray, chances: np.ndarray, weights: Weights, score: TableScore, wary: bool) -> float:
     """The best probability above which to answer 1. If `wary`, it is 0.5 unless the gain is beyond noise."""
-    odds = log_odds(chances.clip(1e-6, 1 - 1e-6))
+    odds = log_odds(chances, 1e-6)
     (cut,) = fit_cuts(truth, odds, weights, score, np.zeros(1), wary)
-    return float(1 / (1 + np.exp(-cut)))
+    return float(expit(cut))
 
 
 def fit_cuts(
@@ -79,6 +80,14 @@ def fit_temperature(truth: np.ndarray, chances: np.ndarray, weights: Weights) ->
             break
     evidence = (power - 1) ** 2 * max(curvature, 0.0)
     return 1 / (1 + (power - 1) * evidence / (evidence + 2))
+
+
+def fit_offsets(errors: np.ndarray, levels: tuple[float, ...], weights: Weights) -> list[float]:
+    """For each column of labels less predictions, the shift that makes the predictions its level's quantile."""
+    if not len(errors):
+        return [0.0] * errors.shape[1]
+    pairs = zip(errors.T, np.broadcast_to(levels, errors.shape[1]), strict=True)
+    return [float(np.quantile(column, level, weights=weights, method="inverted_cdf")) for column, level in pairs]
 
 
 def _effective_rows(rows: int, weights: Weights) -> float:

@@ -1,63 +1,90 @@
 """A user's function or a scikit-learn scorer as a metric."""
 
 import inspect
+import re
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 
-from medalist.competition.metrics.base import Metric, Objective, Takes, class_numbers
+from medalist.competition.metrics.base import Metric, Takes
 from medalist.competition.metrics.formulas import Weights
+from medalist.competition.metrics.probing import TASKS, gains, suitable_training
+from medalist.competition.scoring import ScoredRows
 from medalist.competition.task import Task, TaskKind
 from medalist.runtime.errors import InputError, unknown
 
-_TASKS: dict[Takes, tuple[TaskKind, ...]] = {
-    "values": ("regression", "ordinal", "binary"),
-    "probabilities": ("binary", "multiclass"),
-    "labels": ("binary", "multiclass", "ordinal"),
-    "scores": ("binary", "multiclass", "regression"),
-}
+_OBJECTIVES = ("squared", "absolute", "relative", "poisson")
 
 
 class CustomMetric(Metric):
-    """`function(truth, guess)` scores one target, and is given `sample_weight=` if there are weights.
+    """A function of your own as the metric. What is left unsaid is found by calling it on good and bad predictions.
 
-    What is left unsaid is found by calling it on made-up good and bad predictions.
+    Args:
+        function: `function(truth, guess)` scores one target, and is given `sample_weight=` if there are weights. With
+            an argument named `rows` it gets all targets at once, and a DataFrame of the rows' columns. Kaggle's
+            `score(solution, submission, row_id_column_name)` works too.
+        greater_is_better: Its direction.
+        takes: What `guess` holds: "values", "scores", "probabilities" or "labels".
+        objective: The training loss in regression: "squared", "absolute", "relative", "poisson" or "quantile@0.9".
+        log_scale: Whether to train and average on `log1p` of the target.
+        tasks: The kinds of task that it can score, most usual first.
+        columns: The columns that `rows` or `solution` holds beside the id and the targets. By default `rows` has
+            all, and `solution` those that the function's code names.
+
+    Example:
+        >>> from sklearn.metrics import average_precision_score
+        >>> Settings(metric=CustomMetric(average_precision_score, greater_is_better=True, takes="scores"))
     """
 
     function: Callable[..., float]
     greater_is_better: bool = None  # type: ignore[assignment, misc]
     takes: Takes = None  # type: ignore[assignment, misc]
-    objective: Objective = "squared"  # type: ignore[misc]
-    log_scale: bool = False  # type: ignore[misc]
+    objective: str = None  # type: ignore[assignment, misc]
+    log_scale: bool = None  # type: ignore[assignment, misc]
     tasks: tuple[TaskKind, ...] = ()  # type: ignore[misc]
+    columns: tuple[str, ...] | None = None  # type: ignore[misc]
 
     def __post_init__(self) -> None:
-        for field, choices in (("takes", (*get_args(Takes), None)), ("objective", get_args(Objective))):
-            if getattr(self, field) not in choices:
-                raise unknown(f"value of `{field}`", getattr(self, field), filter(None, choices))
-        gains: dict[TaskKind, float] = {}
-        for takes in [self.takes] if self.takes else _TASKS:
-            if gains := _gains(self.function, takes):
+        if self.takes not in (*get_args(Takes), None):
+            raise unknown("value of `takes`", self.takes, get_args(Takes))
+        if self.objective not in (*_OBJECTIVES, None) and not re.fullmatch(r"quantile@0?\.\d*[1-9]\d*", self.objective):
+            raise unknown("value of `objective`", self.objective, [*_OBJECTIVES, "quantile@0.9"])
+        if not takes_rows(self.function):
+            self._probe()
+
+    def _probe(self) -> None:
+        found: dict[TaskKind, float] = {}
+        for takes in [self.takes] if self.takes else TASKS:
+            if found := gains(partial(call, self.function), takes):
                 self.takes = takes
                 break
-        if self.greater_is_better is None and len({gain > 0 for gain in gains.values()}) == 1:
-            self.greater_is_better = max(gains.values()) > 0
+        if self.greater_is_better is None and len({gain > 0 for gain in found.values()}) == 1:
+            self.greater_is_better = max(found.values()) > 0
         if self.greater_is_better is None or self.takes is None:
             raise InputError(
                 f"The metric {self.name} failed on made-up (truth, guess) arrays, or scored good and bad ones alike. "
-                f"Pass CustomMetric({self.name}, greater_is_better=True or False, takes=one of {', '.join(_TASKS)})."
+                f"Pass CustomMetric({self.name}, greater_is_better=True or False, takes=one of {', '.join(TASKS)})."
             )
-        self.tasks = tuple(self.tasks or gains or _TASKS[self.takes])
+        self.tasks = tuple(self.tasks or found or TASKS[self.takes])
+        if self.takes == "values" and self.objective is None and self.log_scale is None:
+            self.objective, self.log_scale = suitable_training(lambda *pair: self.loss(call(self.function, *pair)))
+            self.tasks = ("regression",) if self.log_scale else self.tasks
+        self.objective, self.log_scale = self.objective or "squared", bool(self.log_scale)
 
     @classmethod
     def from_scorer(cls, scorer: Any) -> "CustomMetric":
-        """Scores keep the sign of the scorer's function: a `neg_` scorer becomes an error to lower."""
+        """Make a metric from a scikit-learn scorer. A `neg_` scorer becomes an error to lower.
+
+        Args:
+            scorer: From `make_scorer` or `get_scorer`.
+        """
         function = partial(scorer._score_func, **scorer._kwargs)
         if scorer._response_method == "predict":
-            return cls(function, scorer._sign > 0, "values" if _gains(function, "values") else "labels")
+            return cls(function, scorer._sign > 0, "values" if gains(partial(call, function), "values") else "labels")
         ranks = "decision_function" in scorer._response_method
         return cls(function, scorer._sign > 0, "scores" if ranks else "probabilities")
 
@@ -66,76 +93,87 @@ class CustomMetric(Metric):
         function = getattr(self.function, "func", self.function)
         return getattr(function, "__name__", type(function).__name__).replace("<lambda>", "custom")
 
-    def score(self, task: Task, labels: np.ndarray, decoded: np.ndarray, weights: Weights = None) -> float:
-        has_classes = task.kind != "regression" and self.takes != "values"
-        lacks_class = has_classes and any(len(np.unique(column)) < len(task.classes) for column in labels.T)
-        if has_classes:
-            labels = labels.astype(np.intp)
-        if self.takes == "labels" and task.kind != "binary":
-            numbers = class_numbers(task)
-            if (numbers % 1 == 0).all():
-                labels, decoded = numbers.astype(np.intp)[labels], numbers.astype(np.intp)[decoded]
+    @property
+    def tracking(self) -> Literal["close", "unknown"]:  # type: ignore[override]
+        return "unknown" if self.takes == "values" else "close"
+
+    def score_rows(self, rows: ScoredRows, decoded: np.ndarray) -> float:
         try:
-            return super().score(task, labels, decoded, weights)
+            return self._score(rows, decoded)
         except InputError:
             raise
         except Exception as error:
-            if lacks_class and isinstance(error, ValueError):
+            if isinstance(error, ValueError | ZeroDivisionError) and self._may_be_undefined(rows):
                 return np.nan
             raise InputError(f"The metric {self.name} raised {error!r}. Fix it in the settings.") from error
 
-    def measure(self, truth: np.ndarray, guess: np.ndarray, weights: Weights) -> float:
+    def measure(self, truth: np.ndarray, guess: np.ndarray, weights: Weights, *more: Any) -> float:
         if weights is None:
-            return _call(self.function, truth, guess)
+            return call(self.function, truth, guess, *more)
         if "sample_weight" in inspect.signature(self.function).parameters:
-            return _call(self.function, truth, guess, sample_weight=weights)
+            return call(self.function, truth, guess, *more, sample_weight=weights)
         if (weights % 1 == 0).all() and weights.mean() <= 20:
             copies = np.repeat(np.arange(len(truth)), weights.astype(np.intp))
-            return _call(self.function, truth[copies], guess[copies])
+            return call(self.function, *(each.take(copies, axis=0) for each in (truth, guess, *more)))
         raise InputError(f"The rows have weights, but the metric {self.name} takes none. Give it a `sample_weight`.")
 
+    def _score(self, rows: ScoredRows, decoded: np.ndarray) -> float:
+        labels, decoded = self._as_documented(rows, decoded)
+        return super().score_rows(replace(rows, labels=labels), decoded)
 
-def _call(function: Callable[..., float], truth: np.ndarray, guess: np.ndarray, **options: np.ndarray) -> float:
+    def _as_documented(self, rows: ScoredRows, decoded: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Classes as whole numbers: 1 for the positive one of two, and otherwise their own numbers if they have any."""
+        task = rows.task
+        if not task.has_classes or self.takes == "values":
+            return rows.labels, decoded
+        labels = rows.labels.astype(np.intp)
+        if task.predicts_probabilities and not task.has_class_columns:
+            return (labels, decoded) if self._positive_class(task) else (1 - labels, 1 - decoded)
+        if self.takes == "labels" and (task.class_numbers % 1 == 0).all():
+            numbers = task.class_numbers.astype(np.intp)
+            return numbers[labels], numbers[decoded]
+        return labels, decoded
+
+    def _positive_class(self, task: Task) -> int:
+        named = getattr(self.function, "keywords", {}).get("pos_label")
+        for place, spelling in enumerate(task.classes):
+            if named is not None and str(named).strip().lower() == spelling.lower():
+                return place
+        numbers = task.class_numbers.tolist()
+        if named is None or named in numbers:
+            return 1 if named is None else numbers.index(named)
+        raise unknown("class for pos_label", named, task.classes)
+
+    def _may_be_undefined(self, rows: ScoredRows) -> bool:
+        counts = (len(np.unique(column)) for column in rows.labels.T)
+        return self.takes != "values" and any(count < len(rows.task.classes) for count in counts)
+
+
+def takes_rows(function: Any) -> bool:
+    """Whether a function needs a competition's real rows: it has a `rows` argument, or is in Kaggle's form."""
+    return "rows" in _argument_names(function) or takes_frames(function)
+
+
+def takes_frames(function: Any) -> bool:
+    """Whether a function is in Kaggle's form, `score(solution, submission, row_id_column_name)`."""
+    names = _argument_names(function)
+    return "row_id_column_name" in names or (names[:2] == ["solution", "submission"] and len(names) > 2)
+
+
+def call(
+    function: Callable[..., float], truth: np.ndarray, guess: np.ndarray, rows: Any = None, **options: Any
+) -> float:
+    """Call a user's function on copies, since one that clips or sorts in place would otherwise change the labels."""
+    if "pos_label" in getattr(function, "keywords", {}):
+        options["pos_label"] = 1
+    if rows is not None:
+        options["rows"] = rows.reset_index(drop=True)
     with warnings.catch_warnings(action="ignore"):
-        # Copies, since a function that clips or sorts in place would otherwise change the labels.
         return float(function(truth.copy(), guess.copy(), **options))
 
 
-def _gains(function: Callable[..., float], takes: Takes) -> dict[TaskKind, float]:
-    """For each task that the function can score, how much higher it scores good predictions than bad."""
-    gains = {}
-    for kind in _TASKS[takes]:
-        truth, good, bad = _examples(takes, kind)
-        try:
-            gain = _call(function, truth, good) - _call(function, truth, bad)
-        except Exception:
-            continue
-        if np.isfinite(gain) and gain != 0:
-            gains[kind] = gain
-    # A function of values must cope with any numbers; log loss, say, copes with the binary example alone.
-    if takes == "values" and "regression" not in gains:
-        return {}
-    if takes == "labels" and "ordinal" in gains and _minds_distance(function):
-        return {"ordinal": gains["ordinal"], **gains}
-    return gains
-
-
-def _examples(takes: Takes, kind: TaskKind) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A truth, a good guess and a bad one. The good one is not exact, which tells values from labels."""
-    classes = 2 if kind == "binary" else 4
-    truth = np.arange(120) % classes
-    wrong = np.random.default_rng(0).permutation(truth)
-    if takes == "labels":
-        return truth, truth, wrong
-    if kind == "multiclass":
-        chances = 0.8 * np.eye(classes) + 0.2 / classes
-        return truth, chances[truth], chances[wrong]
-    if kind == "binary":
-        return truth, 0.1 + 0.8 * truth, 0.1 + 0.8 * wrong
-    return 2.3 + 1.7 * truth, 2.31 + 1.7 * truth, 2.31 + 1.7 * wrong
-
-
-def _minds_distance(function: Callable[..., float]) -> bool:
-    truth = np.arange(120) % 4
-    near, far = (_call(function, truth, np.concatenate([[guess], truth[1:]])) for guess in (1, 3))
-    return not np.isclose(near, far, rtol=1e-9)
+def _argument_names(function: Any) -> list[str]:
+    try:
+        return list(inspect.signature(function).parameters)
+    except (TypeError, ValueError):
+        return []

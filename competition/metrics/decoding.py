@@ -3,29 +3,60 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import expit
 
+from medalist.competition.losses import SMALLEST_PROBABILITY, log_chances, log_odds
 from medalist.runtime.spec import Spec
-
-SMALLEST_PROBABILITY = 1e-15
 
 
 class Decoder(Spec):
-    """Leaves predictions as they are; subclasses do more."""
+    """Turns rows x width predictions into what is submitted. This base class leaves them as they are."""
 
     def __call__(self, predictions: np.ndarray) -> np.ndarray:
         return predictions
 
 
 class Clip(Decoder):
-    low: float | None = None
+    """Keeps predictions within bounds.
+
+    Args:
+        low: The least value, or one for each column; None for no bound.
+        high: The greatest value.
+    """
+
+    low: float | Sequence[float | None] | None = None
     high: float | None = None
 
     def __call__(self, predictions: np.ndarray) -> np.ndarray:
-        return np.clip(predictions, self.low, self.high)
+        # None becomes NaN, which these two functions pass over.
+        low, high = (np.array(bound, np.result_type(predictions, np.float32)) for bound in (self.low, self.high))
+        return np.fmin(np.fmax(predictions, low), high)
+
+
+class Offsets(Decoder):
+    """Calibrates predicted quantiles.
+
+    Args:
+        offsets: What to add to each column.
+        low: The least value for each target; None for no bound.
+        ordered: Whether the columns are rising quantiles of one target, which are sorted so that they never cross.
+    """
+
+    offsets: Sequence[float]
+    low: Sequence[float | None] | None = None
+    ordered: bool = False
+
+    def __call__(self, predictions: np.ndarray) -> np.ndarray:
+        shifted = Clip(self.low)(predictions + np.asarray(self.offsets))
+        return np.sort(shifted, axis=1) if self.ordered else shifted
 
 
 class ClassUnits(Decoder):
-    """From an ordinal task's 0..k-1 scale to the numbers that its classes stand for."""
+    """Goes from an ordinal task's scale of positions to the numbers that its classes stand for.
+
+    Args:
+        values: The number of each class.
+    """
 
     values: Sequence[float]
 
@@ -34,16 +65,29 @@ class ClassUnits(Decoder):
 
 
 class Thresholds(Decoder):
-    """Class 1 above the threshold, with one threshold per target."""
+    """Answers 1 above a threshold, and otherwise 0.
+
+    Args:
+        thresholds: One for each target.
+        at_least_one: Whether a row's likeliest target is 1 in any case, as where every row has some label.
+    """
 
     thresholds: Sequence[float]
+    at_least_one: bool = False
 
     def __call__(self, predictions: np.ndarray) -> np.ndarray:
-        return (predictions > np.asarray(self.thresholds)).astype(np.intp)
+        chosen = (predictions > np.asarray(self.thresholds)).astype(np.intp)
+        if self.at_least_one:
+            chosen[np.arange(len(chosen)), predictions.argmax(axis=1)] = 1
+        return chosen
 
 
 class CutPoints(Decoder):
-    """The class is the number of cut points below the prediction."""
+    """Answers the class whose position is the number of cut points below the prediction.
+
+    Args:
+        cuts: One fewer than there are classes, in rising order.
+    """
 
     cuts: Sequence[float]
 
@@ -56,7 +100,11 @@ class CutPoints(Decoder):
 
 
 class Multipliers(Decoder):
-    """The likeliest class once each probability has been multiplied by its class's factor."""
+    """Answers the likeliest class once each probability has been multiplied by a factor.
+
+    Args:
+        factors: One for each class.
+    """
 
     factors: Sequence[float]
 
@@ -65,6 +113,12 @@ class Multipliers(Decoder):
 
 
 class TopClasses(Decoder):
+    """Answers the likeliest classes, in order.
+
+    Args:
+        k: How many.
+    """
+
     k: int
 
     def __call__(self, predictions: np.ndarray) -> np.ndarray:
@@ -72,31 +126,25 @@ class TopClasses(Decoder):
 
 
 class Temperature(Decoder):
-    """Divides the log odds by a temperature: one per binary target, or one for all the classes of a multiclass task."""
+    """Calibrates probabilities by dividing their log odds by a temperature.
+
+    Args:
+        temperatures: One for each binary target, or one for all the classes of a multiclass task.
+    """
 
     temperatures: Sequence[float]
 
     def __call__(self, predictions: np.ndarray) -> np.ndarray:
         powers = 1 / np.asarray(self.temperatures)
         if len(powers) == predictions.shape[1]:
-            chances = 1 / (1 + np.exp(-powers * log_odds(predictions)))
-            return chances.clip(SMALLEST_PROBABILITY, 1 - SMALLEST_PROBABILITY, out=chances)
+            return expit(powers * log_odds(predictions)).clip(SMALLEST_PROBABILITY, 1 - SMALLEST_PROBABILITY)
         chances = log_chances(predictions)
         np.exp(np.multiply(chances, powers[0], out=chances), out=chances)
         chances /= np.einsum("ij->i", chances)[:, None]
         return chances
 
 
-def log_chances(probabilities: np.ndarray) -> np.ndarray:
-    chances = np.maximum(probabilities, SMALLEST_PROBABILITY, dtype=np.float64)
-    return np.log(chances, out=chances)
-
-
-def log_odds(probabilities: np.ndarray) -> np.ndarray:
-    return log_chances(probabilities) - log_chances(1 - probabilities)
-
-
 def expected_position(predictions: np.ndarray) -> np.ndarray:
-    """An ordinal prediction itself, or the mean class position under a row of probabilities."""
+    """Return an ordinal prediction itself, or the mean class position under a row of probabilities."""
     width = predictions.shape[1]
     return predictions[:, 0] if width == 1 else predictions @ np.arange(width, dtype=np.float64)

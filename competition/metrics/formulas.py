@@ -8,20 +8,24 @@ Weights: TypeAlias = np.ndarray | None
 
 
 def ratio(top: np.ndarray | float, bottom: np.ndarray | float, otherwise: float = np.nan) -> np.ndarray:
+    """`top / bottom`, and `otherwise` where `bottom` is not above zero."""
     return np.where(bottom > 0, top / np.where(bottom > 0, bottom, 1.0), otherwise)
 
 
 def mean(values: np.ndarray, weights: Weights) -> float:
+    """The weighted mean."""
     return float(values.mean() if weights is None else ratio((values * weights).sum(), weights.sum()))
 
 
 def covariance(first: np.ndarray, second: np.ndarray, weights: Weights) -> float:
+    """The weighted covariance."""
     # Subtracting an element first makes a constant exactly zero, which subtracting its mean does not.
     first, second = first - first[0], second - second[0]
     return mean((first - mean(first, weights)) * (second - mean(second, weights)), weights)
 
 
 def correlation(first: np.ndarray, second: np.ndarray, weights: Weights) -> float:
+    """Pearson's weighted correlation."""
     spread = np.sqrt(covariance(first, first, weights)) * np.sqrt(covariance(second, second, weights))
     return float(ratio(covariance(first, second, weights), spread))
 
@@ -38,6 +42,7 @@ def mid_ranks(values: np.ndarray, weights: Weights) -> np.ndarray:
 
 
 def auc(truth: np.ndarray, scores: np.ndarray, weights: Weights) -> float:
+    """The chance that a positive row scores above a negative one, with a tie counting a half."""
     positive = truth > 0
     if weights is not None:
         hits, misses = weights * positive, weights * ~positive
@@ -46,6 +51,13 @@ def auc(truth: np.ndarray, scores: np.ndarray, weights: Weights) -> float:
     ones, zeros = np.sort(scores.compress(positive)), np.sort(scores.compress(~positive))
     beaten = zeros.searchsorted(ones, "left").sum() + zeros.searchsorted(ones, "right").sum()
     return float(ratio(beaten / 2, len(ones) * len(zeros)))
+
+
+def average_precision(truth: np.ndarray, scores: np.ndarray, weights: Weights) -> float:
+    """The precision at each distinct score, averaged over the positive rows."""
+    levels, weights = np.unique(-scores, return_inverse=True)[1], np.ones(len(truth)) if weights is None else weights
+    hits = np.bincount(levels, weights * (truth > 0))
+    return float(ratio(hits @ ratio(hits.cumsum(), np.bincount(levels, weights).cumsum(), 0.0), hits.sum()))
 
 
 def confusion(truth: np.ndarray, guess: np.ndarray, shape: tuple[int, int], weights: Weights) -> np.ndarray:

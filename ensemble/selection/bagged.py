@@ -1,14 +1,16 @@
-"""Bagged ensemble selection, over trials or over plain arrays."""
+"""The ensembles that choose their weights by greedy selection."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from medalist.ensemble.base import Combination, Weighing
 from medalist.ensemble.selection.greedy import best_alone, select
-from medalist.ensemble.selection.library import Library, Truth
-from medalist.ensemble.selection.refinement import refine_on_metric
+from medalist.ensemble.selection.judging import is_better
+from medalist.ensemble.selection.library import Library
+from medalist.ensemble.selection.out_of_fold import OutOfFold
+from medalist.ensemble.selection.refinement import UNTRACKED_MARGIN, refine_on_metric
 from medalist.model.trials.trial import Trial
 from medalist.runtime.errors import InputError
 
@@ -17,16 +19,25 @@ if TYPE_CHECKING:
 
 
 class Selection(Combination):
-    """Greedy weights: bags of trials climb a smooth loss, then the metric itself takes the steps that it is sure of."""
+    """Bagged greedy selection of weights on a smooth loss, followed by greedy steps on the metric itself.
+
+    Args:
+        of: The members; see `Ensemble`.
+        steps: How many trials are added to each bag, with replacement.
+        bags: How many random subsets of the trials are selected from and averaged. 1 switches bagging off.
+        bag_share: The chance that a trial is in a bag.
+        shortlist: How many trials the metric itself weighs up at each of its steps.
+        margin: The standard errors by which such a step must improve the metric. Zero takes any gain.
+
+    Example:
+        >>> Settings(ensemble=Selection(bags=50))
+    """
 
     steps: int = 40
     bags: int = 20
     bag_share: float = 0.5
-    """The chance that a trial is in a bag."""
     shortlist: int = 4
-    """How many trials the metric itself weighs up at each of its steps."""
     margin: float = 2.5
-    """The standard errors by which such a step must improve the metric. Zero takes any gain."""
 
     def __post_init__(self) -> None:
         if min(self.steps, self.bags, self.shortlist) < 1 or not 0 < self.bag_share <= 1 or self.margin < 0:
@@ -36,45 +47,52 @@ class Selection(Combination):
             )
 
     def choose(self, library: Library, seed: int) -> np.ndarray:
-        return self.finish(library, select(library, self.steps, self.bags, self.bag_share, seed))
+        """Return a weight for each of a library's trials.
 
-    def finish(self, library: Library, weights: np.ndarray) -> np.ndarray:
+        Args:
+            library: The trials, on the rows to choose by.
+            seed: For the bags.
+        """
+        return self.refine(library, select(library, self.steps, self.bags, self.bag_share, seed))
+
+    def refine(self, library: Library, weights: np.ndarray) -> np.ndarray:
+        """Return weights after the metric's own steps.
+
+        Args:
+            library: The trials, on the rows to choose by.
+            weights: Chosen by the smooth loss.
+        """
         return refine_on_metric(library, weights, self.steps, self.shortlist, self.margin)
 
     def weigh(self, runner: "TrialRunner", members: Sequence[Trial]) -> Weighing:
-        library = library_of(runner, members)
-        valid = held_back_blend(runner, members, library, lambda part: self.choose(part, runner.seed))
-        return Weighing(self.choose(library, runner.seed), valid)
+        return OutOfFold(runner, members).weigh(lambda library: self.choose(library, runner.seed))
 
 
 class Best(Combination):
-    """The trial with the least loss. Unlike that trial's own, this one's score allows for the luck in being chosen."""
+    """The one best trial. Unlike that trial's own score, this one's allows for the luck in being chosen.
+
+    It is the trial with the least smooth loss, unless another is better by the metric by more than noise.
+
+    Args:
+        of: The trials to choose from; see `Ensemble`.
+    """
 
     def weigh(self, runner: "TrialRunner", members: Sequence[Trial]) -> Weighing:
-        library = library_of(runner, members)
-        return Weighing(best_alone(library), held_back_blend(runner, members, library, best_alone))
+        return OutOfFold(runner, members).weigh(_best)
+
+
+def _best(library: Library) -> np.ndarray:
+    smooth, judge = best_alone(library), library.judge
+    leader = (np.arange(len(library)) == judge.ranking()[0]) * 1.0
+    return leader if is_better(judge.rows, judge.decode(leader), judge.decode(smooth), UNTRACKED_MARGIN) else smooth
 
 
 def library_of(runner: "TrialRunner", members: Sequence[Trial]) -> Library:
-    truth = Truth.of(runner.competition).take(runner.folds.scored_rows)
-    return Library.gather((member.predictions.valid for member in members), len(members), truth, runner.seed)
+    """Return the library of some trials that were validated on every split.
 
-
-def held_back_blend(
-    runner: "TrialRunner", members: Sequence[Trial], library: Library, choose: Callable[[Library], np.ndarray]
-) -> np.ndarray:
-    """Validation predictions in which each part is blended with weights chosen on the others."""
-    metric, parts = runner.competition.metric, runner.folds.held_back()
-    weights, part_of = np.zeros((len(parts), len(members))), np.empty(len(library.truth.labels), np.intp)
-    for part, (choosing, scored) in enumerate(parts):
-        part_of[scored] = part
-        if (known := library.within(choosing)).row_weights.any():
-            weights[part] = choose(known)
-    valid = np.zeros((len(part_of), runner.competition.task.width))
-    for member in np.flatnonzero(weights.any(axis=0)).tolist():
-        valid += weights[:, member][part_of, None] * metric.to_working(members[member].predictions.valid)
-    # The earliest rows of time folds have nothing to choose on, and a median is safe from the worst trials.
-    if len(first := np.flatnonzero(weights.sum(axis=1)[part_of] == 0)):
-        spread = members[:: len(members) // 50 + 1]
-        valid[first] = metric.to_working(np.median([member.predictions.valid[first] for member in spread], axis=0))
-    return metric.from_working(valid)
+    Args:
+        runner: Has the competition and the folds.
+        members: The trials.
+    """
+    predictions = (member.predictions.valid for member in members)
+    return Library.gather(predictions, np.arange(len(members)), runner.trials.scored_rows, runner.seed).aligned()[0]

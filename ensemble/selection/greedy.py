@@ -15,21 +15,42 @@ ESSENTIAL = 0.1
 def select(
     library: Library, steps: int, bags: int, bag_share: float, seed: int, allowed: np.ndarray | None = None
 ) -> np.ndarray:
-    """Weights that minimise the library's smooth loss, over all trials or the `allowed` ones."""
+    """Return the weights that minimise a library's smooth loss.
+
+    Args:
+        library: The trials.
+        steps: How many trials are added to each bag.
+        bags: How many random subsets of the trials are selected from and averaged.
+        bag_share: The chance that a trial is in a bag.
+        seed: For the bags.
+        allowed: A mask of the trials that may take part, if not all.
+    """
+    linear, gram, ranked, plain = quadratic_near_best(library, steps, allowed)
+    if bags == 1:
+        return plain
+    trials = np.arange(len(library))
+    drawn = np.isin(trials, ranked) & (np.random.default_rng(seed).random((bags, len(library))) < bag_share)
+    essential = (plain > ESSENTIAL) | (trials == plain.argmax())
+    return _within_noise(library, plain, climb(linear, gram, ranked, drawn | essential, steps).mean(axis=0))
+
+
+def quadratic_near_best(library: Library, steps: int, allowed: np.ndarray | None = None) -> tuple[np.ndarray, ...]:
+    """Return `linear` and `gram` near the best blend, the usable trials from the best down, and that blend's weights.
+
+    Args:
+        library: The trials.
+        steps: How many trials the greedy search adds.
+        allowed: A mask of the trials that may take part, if not all.
+    """
     own = library.own_losses if allowed is None else np.where(allowed, library.own_losses, np.inf)
     allowed = own <= WILD * own.min()
     ranked = np.argsort(own, kind="stable")[: allowed.sum()]
-    drawn = allowed & (np.random.default_rng(seed).random((bags, len(library))) < bag_share)
     found = [_even_weights(ranked[:1], len(library)), _even_weights(ranked[:SORTED_START], len(library))]
-    for _ in range(library.loss.rounds + (library.thinning > 1)):
+    for _ in range(library.loss.newton_steps + (library.thinning > 1)):
         linear, gram = library.quadratic(found[-1])
         linear[~allowed], gram[~allowed], gram[:, ~allowed] = 0, 0, 0
         found.append(climb(linear, gram, ranked, allowed[None], steps)[0])
-    plain = min(found, key=library.mean_loss)
-    if bags == 1:
-        return plain
-    essential = (plain > ESSENTIAL) | (np.arange(len(library)) == plain.argmax())
-    return _within_noise(library, plain, climb(linear, gram, ranked, drawn | essential, steps).mean(axis=0))
+    return linear, gram, ranked, min(found, key=library.mean_loss)
 
 
 def _within_noise(library: Library, plain: np.ndarray, bagged: np.ndarray) -> np.ndarray:
@@ -44,6 +65,7 @@ def _within_noise(library: Library, plain: np.ndarray, bagged: np.ndarray) -> np
 
 
 def best_alone(library: Library) -> np.ndarray:
+    """Return weights that give everything to the trial with the least smooth loss."""
     return _even_weights(np.array([library.own_losses.argmin()]), len(library))
 
 
@@ -52,7 +74,7 @@ def _even_weights(chosen: np.ndarray, count: int) -> np.ndarray:
 
 
 def climb(linear: np.ndarray, gram: np.ndarray, ranked: np.ndarray, bags: np.ndarray, steps: int) -> np.ndarray:
-    """Each bag's weights at its best step. `bags` is a mask of bags x trials; all of them climb side by side.
+    """Each bag's weights at its best step. `bags` is a mask of bags x trials; all are searched at once.
 
     A bag starts from as many of its best trials as do best together, then adds one trial a step, with replacement.
     """

@@ -7,134 +7,210 @@ from typing import Self, TypeAlias
 
 import numpy as np
 
-from medalist.competition.competition import Competition
-from medalist.competition.metrics.base import Metric
-from medalist.competition.metrics.decoding import Decoder
-from medalist.competition.task import Task
-from medalist.ensemble.selection.losses import OWN_SMOOTH_LOSS, SmoothLoss, smooth_loss
+from medalist.competition.groups import centred
+from medalist.competition.losses import BlendableLoss, Pinball, RelativeError
+from medalist.competition.scoring import ScoredRows
+from medalist.ensemble.selection.judging import Judge
 
 MAX_ROWS, MAX_CELLS = 200_000, 100_000_000
-MAX_JUDGED_ROWS, MAX_JUDGED_CELLS = 16_000, 20_000_000
 MIN_GRAM_CELLS, MAX_GRAM_PRODUCTS = 2500, 200_000_000
 MAX_COPIED_CELLS = 20_000_000
 
+BLEND = -1
+"""Stands in `Library.members` for a blend of members."""
+
 CellReader: TypeAlias = Callable[[], np.ndarray]
-"""Gives a trial's cells, a number for each row and target, as the smooth loss sees them.
-
-For cells that are kept, it is their array's `view` method."""
-
-
-@dataclass(frozen=True, eq=False)
-class Truth:
-    """Some scored rows, and how predictions for them are judged."""
-
-    task: Task
-    metric: Metric
-    labels: np.ndarray
-    weights: np.ndarray | None = None
-
-    @classmethod
-    def of(cls, competition: Competition) -> Self:
-        return cls(competition.task, competition.metric, competition.labels, competition.weights)
-
-    def score(self, decoded: np.ndarray) -> float:
-        return self.metric.score(self.task, self.labels, decoded, self.weights)
-
-    def fit_decoder(self, predictions: np.ndarray) -> Decoder:
-        return self.metric.fit_decoder(self.task, self.labels, predictions, self.weights)
-
-    def take(self, rows: np.ndarray) -> Self:
-        return replace(self, labels=self.labels[rows], weights=None if self.weights is None else self.weights[rows])
+"""Gives a trial's cells: the terms of the smooth loss, flattened. For cells that are kept, it is their `view`."""
 
 
 @dataclass(frozen=True, eq=False)
 class Library:
-    """Many rows as the smooth loss sees them, and fewer, the judged rows, in full for the metric itself."""
+    """The trials to choose from, as the smooth loss sees them on many rows and as the metric sees them on fewer.
 
-    loss: SmoothLoss
+    Args:
+        loss: The smooth loss.
+        rows: Positions among all the scored rows.
+        columns: Each trial's cells for those rows.
+        row_weights: Of those rows.
+        span: The cells that each row has.
+        members: Each trial's place among the ensemble's members.
+        judge: The same trials, for the metric itself.
+        target: Where predictions only order the rows: the centred labels that the cells are the errors from.
+    """
+
+    loss: BlendableLoss
     rows: np.ndarray
-    """Positions among all the scored rows, as are `judged_rows`."""
     columns: Sequence[CellReader]
     row_weights: np.ndarray
-    judged_rows: np.ndarray
-    judged: np.ndarray
-    """Trials x judged rows x width, in the metric's working space."""
-    truth: Truth
-    """Of all the scored rows."""
+    span: int
+    members: np.ndarray
+    judge: Judge
+    target: np.ndarray | None = None
 
     @classmethod
     @np.errstate(over="ignore")
-    def gather(cls, predictions: Iterable[np.ndarray], count: int, truth: Truth, seed: int = 0) -> Self:
-        """Reads each of `count` trials' predictions once, and keeps only what it needs."""
-        (n_rows, n_targets), width = truth.labels.shape, truth.task.width
-        shuffled = np.random.default_rng(seed).permutation(n_rows)
-        rows = np.sort(shuffled[: min(MAX_ROWS, MAX_CELLS // (count * n_targets))])
-        n_judged = min(MAX_JUDGED_ROWS // n_targets, MAX_JUDGED_CELLS // (count * width))
-        judged_rows = np.sort(shuffled[: 0 if type(truth.metric) in OWN_SMOOTH_LOSS else n_judged])
-        working = truth.metric.to_working
-        labels = working(truth.labels[rows])
-        loss, light_labels = smooth_loss(truth.task, truth.metric, labels), labels.astype(np.float32)
+    def gather(
+        cls,
+        predictions: Iterable[np.ndarray],
+        members: np.ndarray,
+        scored: ScoredRows,
+        seed: int = 0,
+        among: np.ndarray | None = None,
+    ) -> Self:
+        """Read each trial's predictions once, and keep only what is needed of them.
 
-        def reduce(predicted: np.ndarray) -> np.ndarray:
-            sampled = working(predicted if len(rows) == n_rows else predicted.take(rows, axis=0))
-            column = loss.column(sampled, light_labels if sampled.dtype == np.float32 else labels)
-            return column.astype(np.float32, copy=False).ravel()
+        Args:
+            predictions: For each trial, a prediction for each of the scored rows.
+            members: A number for each trial.
+            scored: The rows.
+            seed: For sampling large data.
+            among: The positions of the rows that all these trials predict, if not all.
+        """
+        task, working, count = scored.task, scored.metric.to_working, len(members)
+        loss, among = scored.metric.blending_loss(task), np.arange(len(scored)) if among is None else among
+        predicted, span = scored.take(among), 1 if task.has_class_columns else task.width
+        rows = among[predicted.sample(min(MAX_ROWS, MAX_CELLS // (count * span)), seed)]
+        judged_rows = among[predicted.sample(Judge.rows_for(task, count), seed)]
+        kept = scored.take(rows)
+        labels = working(task.plain_labels(kept.labels))
+        labels = centred(labels, kept.groups) if task.predicts_order else labels
+        # Errors are squared in single precision, which a target in extreme units would overflow or vanish in.
+        spread, light_labels = float(np.ptp(labels)), labels.astype(np.float32)
+        unit = spread if (spread > 1e9 or 0 < spread < 1e-6) and not isinstance(loss, RelativeError) else 1.0
+
+        def reduce(values: np.ndarray) -> np.ndarray:
+            values = working(values if len(rows) == len(scored) else values.take(rows, axis=0))
+            values = centred(values, kept.groups) if task.predicts_order else values
+            terms = loss.terms(light_labels if values.dtype == np.float32 else labels, values)
+            return (terms if unit == 1 else terms / unit).astype(np.float32, copy=False).ravel()
 
         # Reducing a large list anew at each of a few passes is quicker than finding the memory for a copy of it.
-        copies = not isinstance(predictions, list) or count * labels.size <= MAX_COPIED_CELLS
-        columns, judged = [], np.empty((count, len(judged_rows), width))
-        for index, predicted in enumerate(predictions):
-            columns.append(reduce(predicted).view if copies else partial(reduce, predicted))
-            judged[index] = working(predicted.take(judged_rows, axis=0))
-        row_weights = np.ones(len(rows)) if truth.weights is None else truth.weights[rows]
-        return cls(loss, rows, columns, row_weights, judged_rows, judged, truth)
+        copies = not isinstance(predictions, list) or count * len(rows) * span <= MAX_COPIED_CELLS
+        columns, judged = [], np.empty((count, len(judged_rows), task.width))
+        for index, values in enumerate(predictions):
+            columns.append(reduce(values).view if copies else partial(reduce, values))
+            judged[index] = working(values.take(judged_rows, axis=0))
+        row_weights = np.ones(len(rows)) if kept.weights is None else kept.weights
+        target = (labels / unit).astype(np.float32).ravel() if task.predicts_order else None
+        return cls(loss, rows, columns, row_weights, span, members, Judge.of(scored, judged_rows, judged), target)
 
     def __len__(self) -> int:
         return len(self.columns)
 
     def within(self, positions: np.ndarray) -> Self:
-        """Only the rows among these positions."""
-        wanted = np.zeros(len(self.truth.labels), bool)
-        wanted[positions] = True
-        kept, judged = wanted[self.rows], np.flatnonzero(wanted[self.judged_rows])
+        """Return the library of fewer rows.
+
+        Args:
+            positions: Among all the scored rows.
+        """
+        if (kept := np.isin(self.rows, positions, kind="table")).all():
+            return self
         cells = np.flatnonzero(self.by_cell(kept))
         return replace(
             self,
             rows=self.rows[kept],
             columns=[column().take(cells).view for column in self.columns],
             row_weights=self.row_weights[kept],
-            judged_rows=self.judged_rows[judged],
-            judged=self.judged.take(judged, axis=1),
+            judge=self.judge.within(positions),
+            target=None if self.target is None else self.target[cells],
         )
 
+    def only(self, trials: np.ndarray, blend: np.ndarray | None = None) -> Self:
+        """Return the library of fewer trials.
+
+        Args:
+            trials: Positions in this library.
+            blend: Weights over this library's trials, whose blend then comes last as one more trial.
+        """
+        if blend is None and len(trials) == len(self):
+            return self
+        columns, members = [self.columns[trial] for trial in trials], self.members[trials]
+        if blend is not None:
+            columns, members = [*columns, self._blend(blend).view], np.append(members, BLEND)
+        return replace(self, columns=columns, members=members, judge=self.judge.only(trials, blend))
+
+    def aligned(self) -> tuple[Self, np.ndarray]:
+        """Return the library with no trial held back by what the metric ignores, and the factor that each was given.
+
+        That is the offset of a quantile, which the decoder fits, and the scale of a score that only orders the rows.
+        """
+        if isinstance(self.loss, Pinball):
+            errors = (column().reshape(-1, self.span) for column in self.columns)
+            levels, step = np.broadcast_to(self.loss.levels, self.span), len(self.rows) // 20_000 + 1
+            moved = (each - np.quantile(each[::step], 1 - levels, axis=0).diagonal() for each in errors)
+            return replace(self, columns=[each.astype(np.float32).ravel().view for each in moved]), np.ones(len(self))
+        if self.target is None:
+            return self, np.ones(len(self))
+        scores, pull = [column() + self.target for column in self.columns], self.shares * self.target
+        spreads = np.sqrt([max(float(np.square(each) @ self.shares), 1e-12) for each in scores])
+        sizes = np.array([each @ pull for each in scores]) / spreads
+        scales = np.maximum(sizes, 0.01 * np.abs(sizes).max() or 1.0) / spreads
+        scales[spreads <= 1e-6] = 1.0  # A constant stays one, whatever its factor.
+        columns = [(np.float32(scale) * each - self.target).view for scale, each in zip(scales, scores, strict=True)]
+        return replace(self, columns=columns, judge=self.judge.scaled(scales)), scales
+
+    def choose(self, method: Callable[[Self], np.ndarray]) -> np.ndarray:
+        """Return the weights that a method chooses for the `aligned` trials, as weights of the trials as they are.
+
+        Args:
+            method: Gives a library's weights.
+        """
+        library, scales = self.aligned()
+        weights = scales * method(library)
+        return weights / weights.sum()
+
     def by_cell(self, by_row: np.ndarray) -> np.ndarray:
-        n_targets = self.truth.labels.shape[1]
-        return by_row if n_targets == 1 else np.repeat(by_row, n_targets)
+        """Repeat each row's value for each of its cells.
+
+        Args:
+            by_row: A value for each of the library's rows.
+        """
+        return by_row if self.span == 1 else np.repeat(by_row, self.span)
 
     @cached_property
     def shares(self) -> np.ndarray:
-        """Of each cell in the mean loss."""
+        """The share of each cell in the mean loss."""
         weights = self.by_cell(self.row_weights)
         return (weights / weights.sum()).astype(np.float32)
 
     @cached_property
     @np.errstate(over="ignore")
     def own_losses(self) -> np.ndarray:
-        return np.array([self.loss(column()) @ self.shares for column in self.columns], np.float64)
+        """Each trial's mean loss."""
+        return np.array([self.loss.of_terms(column()) @ self.shares for column in self.columns], np.float64)
 
     def cell_losses(self, weights: np.ndarray) -> np.ndarray:
-        return self.loss(self._blend(weights))
+        """Return a blend's loss in each cell.
+
+        Args:
+            weights: One for each trial.
+        """
+        return self.loss.of_terms(self._blend(weights))
 
     def mean_loss(self, weights: np.ndarray) -> float:
+        """Return a blend's mean loss.
+
+        Args:
+            weights: One for each trial.
+        """
         return float((self.cell_losses(weights) * self.shares).sum(dtype=np.float64))
 
     def excess(self, losses: np.ndarray, others: np.ndarray) -> float:
-        """The standard errors by which some cell losses exceed others."""
+        """Return the standard errors by which one blend loses more than another.
+
+        Args:
+            losses: The one's cell losses.
+            others: The other's.
+        """
         differences = np.multiply(losses - others, self.shares, dtype=np.float64)
         return float(differences.sum() / (differences.std() * np.sqrt(len(differences)) or 1e-30))
 
     def slopes(self, weights: np.ndarray) -> np.ndarray:
-        """How fast the loss changes as a blend moves towards each trial, up to a constant."""
+        """Return how fast the loss changes as a blend moves towards each trial, up to a constant.
+
+        Args:
+            weights: One for each trial.
+        """
         pull = self.shares * self.loss.derivatives(self._blend(weights), lambda: self._typical)[0]
         return np.array([column() @ pull for column in self.columns])
 
@@ -144,7 +220,11 @@ class Library:
         return max(1, len(self.shares) // max(MIN_GRAM_CELLS, MAX_GRAM_PRODUCTS // len(self) ** 2))
 
     def quadratic(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """`linear` and `gram` such that, near this blend, any blend w loses `linear @ w + w @ gram @ w` more."""
+        """Return `linear` and `gram` such that, near one blend, any blend w loses `linear @ w + w @ gram @ w` more.
+
+        Args:
+            weights: Of the one blend.
+        """
         anchor, cells = self._blend(weights), self._gram_cells
         slope, curvature = self.loss.derivatives(anchor, lambda: self._typical)
         pull, scale = slope * self.shares, np.sqrt(curvature[cells] * self.shares[cells] * (self.thinning / 2))

@@ -8,12 +8,14 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from medalist.competition.losses import Pinball
 from medalist.competition.task import Multiclass
 from medalist.feature.engine.matrix import Form
 from medalist.model.learners.scikit import fit_estimator, importances_of
 from medalist.model.training.predictors import Constant
 from medalist.model.training.problem import Fitted, Problem
 from medalist.model.tuning.space import Dimension
+from medalist.runtime.errors import InputError
 from medalist.runtime.resources import Resources
 from medalist.runtime.spec import Spec
 
@@ -59,6 +61,8 @@ class Learner(Spec):
     defaults: ClassVar[Mapping[str, Any]] = {}
     space: ClassVar[Mapping[str, Dimension]] = {}
     """What a tuner searches when it is given no dimension."""
+    losses: ClassVar[tuple[str, ...]] = ("squared", "absolute", "binary", "multiclass")
+    """The losses that it can minimise. For any other it is given a regression that stands in for the task."""
     takes_several_targets: ClassVar[bool] = False
     needs_standard_target: ClassVar[bool] = False
     needs_classes: ClassVar[bool] = False
@@ -153,12 +157,16 @@ class Learner(Spec):
             problem: One split.
         """
         labels, task = problem.train.labels, problem.task
-        if len(task.targets) > 1 and not self.takes_several_targets:
+        if problem.loss.name not in self.losses:
+            return self._solve_plain(problem)
+        if len(task.plain.targets) > 1 and not self.takes_several_targets:
             return self._solve_each_target(problem)
+        if isinstance(problem.loss, Pinball) and len(problem.loss.levels) > 1:
+            return self._solve_each_level(problem)
         if (labels == labels[0]).all():
             row = task.ideal(labels[:1])
             return Fitted(row.repeat(len(problem.valid), 0), row.repeat(len(problem.test), 0), predictor=Constant(row))
-        if task.predicts_probabilities:
+        if problem.loss.name not in ("squared", "absolute", "quantile"):  # The others need the labels as they are.
             return self.fit_predict(problem)
         if self.needs_classes:
             return self.solve_as_classes(problem)
@@ -184,6 +192,24 @@ class Learner(Spec):
         )
         bins = binned.train.labels[:, 0].astype(int)
         return self.solve(binned).mapped(partial(_expected, np.bincount(bins, values) / np.bincount(bins)))
+
+    def _solve_plain(self, problem: Problem) -> Fitted:
+        if problem.start is not None:
+            raise InputError(
+                f"boost_from needs a learner that minimises the {problem.loss.name} loss, not {self.name}."
+            )
+        task = problem.task
+        plain = problem.relabelled(task.plain_labels, task=task.plain, loss=task.plain.loss())
+        return self.solve(plain).mapped(task.from_plain)
+
+    def _solve_each_level(self, problem: Problem) -> Fitted:
+        fits, levels = [], problem.task.levels
+        for place, level in enumerate(levels):
+            column = partial(np.take, indices=[place], axis=1)
+            start = None if problem.start is None else column(problem.start)
+            one = replace(problem, task=problem.task.plain, loss=Pinball((level,)), start=start)
+            fits.append(self.solve(one.sharing_time(len(levels) - place)).with_start(column))
+        return Fitted.joined(fits, np.hstack)
 
     def _solve_standardised(self, problem: Problem) -> Fitted:
         labels = problem.train.labels

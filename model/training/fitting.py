@@ -14,6 +14,7 @@ import pandas as pd
 
 from medalist.competition.competition import Competition
 from medalist.competition.metrics.base import Metric
+from medalist.competition.scoring import group_codes
 from medalist.competition.task import Task
 from medalist.feature.engine.matrix import Part
 from medalist.feature.engine.sets import columns_on
@@ -55,8 +56,7 @@ class SharedFitData:
         c, working = competition, competition.metric.to_working
         train = Rows(np.arange(c.n_train), working(c.labels), c.weights)
         extra = None if c.extra_labels is None else Rows(c.extra_rows, working(c.extra_labels))
-        groups = pd.factorize(c.column(c.group, "group"), use_na_sentinel=False)[0] if c.group else None
-        return cls(c.task, folds, train, c.test_rows, extra, groups)
+        return cls(c.task, folds, train, c.test_rows, extra, group_codes(c))
 
 
 @dataclass(frozen=True, eq=False)

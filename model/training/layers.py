@@ -7,6 +7,7 @@ import pandas as pd
 
 from medalist.competition.competition import Competition
 from medalist.model.trials.trial import Trial
+from medalist.runtime.errors import InputError
 from medalist.splitter.folds import FULL, Folds
 
 
@@ -50,6 +51,10 @@ def pseudo_labels(trial: Trial, competition: Competition, split: int) -> np.ndar
     if by_split is None:
         return None
     predicted = trial.predictions.test if split == FULL else by_split[split]
+    if competition.task.plain is not competition.task:
+        raise InputError(
+            f"pseudo_labels does not suit a {competition.task.kind} task, whose predictions are no labels."
+        )
     if not competition.task.predicts_probabilities:
         return competition.metric.to_working(predicted)
     is_per_target = competition.task.width == len(competition.task.targets)

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from medalist.competition.task import Regression
+from medalist.competition.task import Ordinal, Regression
 from medalist.model.model import Model
 from medalist.model.training.predictors import mean_of
 from medalist.model.training.problem import Fitted, Problem
@@ -31,7 +31,7 @@ def solve(problem: Problem, model: Model) -> Fitted:
         return solve(evened, model.replace(class_weight=None, resample=None)).mapped(partial(restore_shares, factors))
     if model.target_transform:
         return _solve_transformed(problem, model)
-    if model.as_classes and (problem.task.predicts_probabilities or len(problem.task.targets) > 1):
+    if model.as_classes and (not isinstance(problem.task, Regression | Ordinal) or len(problem.task.targets) > 1):
         raise InputError("as_classes needs one ordinal or regression target.")
     fit_once = model.learner.solve_as_classes if model.as_classes else model.learner.solve
     fits = [

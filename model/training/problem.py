@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from medalist.competition.groups import whole_groups
 from medalist.competition.losses import Loss
 from medalist.competition.task import Task
 from medalist.feature.engine.matrix import Form, Matrices, Part, assemble
@@ -51,11 +52,9 @@ class Rows:
             seed: For the draw.
             groups: The group of each of the competition's rows. If given, whole groups are drawn instead.
         """
-        random = np.random.default_rng(seed)
         if groups is not None:
-            lots = random.random(groups.max() + 1)[groups[self.positions]]
-            return self.take(np.flatnonzero(lots <= np.partition(lots, count - 1)[count - 1]))
-        shuffled = random.permutation(len(self))
+            return self.take(whole_groups(groups[self.positions], count, seed))
+        shuffled = np.random.default_rng(seed).permutation(len(self))
         ranked = shuffled[np.argsort(self.labels[shuffled, 0], kind="stable")]
         return self.take(np.sort(ranked[((np.arange(count) + 0.5) * len(self) / count).astype(int)]))
 
@@ -120,6 +119,14 @@ class Problem:
         matrices = assemble(self.parts, form, [self.train.positions, self.valid.positions, self.test], self.columns)
         self.assembly_seconds.append(time.monotonic() - started)
         return matrices
+
+    def groups_of(self, rows: Rows) -> np.ndarray | None:
+        """Return the group of each of some rows, or None if there are no groups.
+
+        Args:
+            rows: Such as `train`.
+        """
+        return None if self.groups is None else self.groups[rows.positions]
 
     def matrices_key(self) -> str:
         """Return a key that is equal for problems with equal matrices."""

@@ -102,4 +102,5 @@ class Stopper:
 
     def _row_losses(self, predictions: np.ndarray) -> np.ndarray:
         rows = self.problem.valid
-        return self.problem.loss.per_row(rows.labels, predictions) * (1.0 if rows.weights is None else rows.weights)
+        losses = self.problem.loss.per_row(rows.labels, predictions, self.problem.groups_of(rows))
+        return losses if rows.weights is None else losses * rows.weights

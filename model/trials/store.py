@@ -14,6 +14,7 @@ from typing import get_args
 import numpy as np
 
 from medalist.competition.competition import Competition
+from medalist.competition.scoring import ScoredRows, group_codes
 from medalist.model.trials.alignment import Alignment
 from medalist.model.trials.fitted_models import ModelStore
 from medalist.model.trials.trial import FORMAT_VERSION, Predictions, Trial
@@ -86,7 +87,7 @@ class TrialStore:
                 self.foreign.append(trial)
             else:
                 self._admit(trial)
-                if trial.load and (trial.scoring != self._scoring or len(trial.split_scores) != folds.n_splits):
+                if trial.load and (trial.scoring != self.scoring or len(trial.split_scores) != folds.n_splits):
                     self._score(trial, trial.predictions.valid)
 
     def all(self) -> list[Trial]:
@@ -191,29 +192,35 @@ class TrialStore:
             raise InputError(f"{path} is damaged ({error}). Delete it, and its trial is run again.") from None
 
     def split_scores(self, valid: np.ndarray) -> tuple[float | None, list[float | None]]:
-        """The score over all predicted rows and on each split; None where it is undefined or was not predicted."""
-        c = self.competition
+        """Return the score over all predicted rows and on each split; None where it is undefined or not predicted.
+
+        Args:
+            valid: A prediction, or NaN, for each of the folds' scored rows.
+        """
         predicted = np.isfinite(valid).all(axis=1)
-        rows, splits = self.folds.scored_rows[predicted], self.folds.scored_splits[predicted]
-        labels, weights = c.labels[rows], None if c.weights is None else c.weights[rows]
-        decoded = c.metric.fit_decoder(c.task, labels, valid[predicted], weights)(valid[predicted])
+        rows, splits = self.scored_rows.take(predicted), self.folds.scored_splits[predicted]
+        decoded = rows.decode(valid[predicted])
 
         def score(chosen: np.ndarray) -> float | None:
-            if not chosen.any():
-                return None
-            value = c.metric.score(
-                c.task, labels[chosen], decoded[chosen], None if weights is None else weights[chosen]
-            )
+            value = rows.take(chosen).score(decoded[chosen])
             return float(value) if np.isfinite(value) else None
 
         return score(splits >= 0), [score(splits == split) for split in range(self.folds.n_splits)]
 
     @cached_property
-    def _scoring(self) -> str:
-        return content_key(self.competition.metric, self.competition.weights)
+    def scored_rows(self) -> ScoredRows:
+        """The rows that out-of-fold predictions are for."""
+        return ScoredRows.of(self.competition, self.folds.scored_rows, self.folds.scored_splits)
+
+    @cached_property
+    def scoring(self) -> str:
+        """The key of all that a score depends on, beside the labels and the predictions."""
+        c, groups = self.competition, group_codes(self.competition)
+        columns = [c.column(name, "score")[: c.n_train] for name in c.metric.columns or ()]
+        return content_key(c.metric, c.weights, *([] if groups is None else [groups[: c.n_train]]), *columns)
 
     def _score(self, trial: Trial, valid: np.ndarray) -> None:
-        trial.metric, trial.scoring = self.competition.metric.name, self._scoring
+        trial.metric, trial.scoring = self.competition.metric.name, self.scoring
         trial.score, trial.split_scores = self.split_scores(valid)
 
     def _loss_by_key(self, key: str) -> float:

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from medalist.competition.metrics.builtin import METRICS, resolve_metric
+from medalist.competition.metrics.names import METRICS, resolve_metric
 from medalist.competition.task import Task
 from medalist.runtime.spec import describe, revive
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from sklearn import metrics as sk
 
-from medalist.competition.metrics.builtin import resolve_metric
 from medalist.competition.metrics.custom import CustomMetric
+from medalist.competition.metrics.names import resolve_metric
 from medalist.competition.task import Task
 from medalist.runtime.errors import InputError
 

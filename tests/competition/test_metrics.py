@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn import metrics as sk
 
-from medalist.competition.metrics.builtin import METRICS, resolve_metric, usual_metric
+from medalist.competition.metrics.names import METRICS, resolve_metric, usual_metric
 from medalist.competition.task import Task
 from medalist.runtime.errors import InputError
 
@@ -19,7 +19,9 @@ cases = given(seed=st.integers(0, 10**6), rows=st.integers(8, 80), weighted=st.b
 
 
 def task_of(kind, classes=4, targets=1):
-    count = {"regression": 0, "binary": 2}.get(kind, classes)
+    if kind == "survival":
+        return Task.of(kind, ("event", "time"))
+    count = {"regression": 0, "ranking": 0, "binary": 2}.get(kind, classes)
     return Task.of(kind, tuple(f"y{at}" for at in range(targets)), tuple(map(str, range(count))))
 
 
@@ -27,7 +29,10 @@ def made_up(task, takes, seed, rows, weighted):
     """Labels in which every class occurs, decoded predictions with ties, and whole-number weights."""
     rng = np.random.default_rng(seed)
     weights = rng.integers(1, 4, rows).astype(float) if weighted else None
-    if task.kind == "regression":
+    if task.kind == "survival":
+        labels = np.column_stack([np.arange(rows) % 5 > 0, rng.integers(1, rows, rows)]) * 1.0
+        return labels, rng.integers(1, 9, (rows, 1)) / 3, weights
+    if not task.has_classes:
         return rng.permutation(np.arange(rows) // 2 + 0.5)[:, None], rng.integers(1, 30, (rows, 1)) / 3, weights
     classes = len(task.classes)
     labels = rng.permutation(np.r_[np.arange(classes), rng.integers(0, classes, rows - classes)])[:, None] * 1.0
@@ -98,10 +103,10 @@ def test_pitfall_12_good_predictions_lose_less_than_shuffled_ones(name, kind):
 @pytest.mark.parametrize(("name", "kind"), EVERY_USE)
 def test_no_rows_or_broken_predictions_score_nan_and_degenerate_ones_do_not_raise(name, kind):
     metric, task = resolve_metric(name), task_of(kind)
-    labels, constant = np.ones((6, 1)), np.full((6, task.width), 0.25)
+    labels, constant = np.ones((6, len(task.targets))), np.full((6, task.width), 0.25)
     assert np.isnan(metric.evaluate(task, labels[:0], constant[:0]))
     assert np.isnan(metric.evaluate(task, labels, constant * np.nan))
-    undefined = name in ("auc", "gini", "r2", "pearson", "spearman", "qwk")
+    undefined = name in ("auc", "gini", "r2", "pearson", "spearman", "qwk", "c_index")
     assert undefined or np.isfinite(metric.evaluate(task, labels, constant))
     assert np.isnan(metric.evaluate(task, labels, constant, np.zeros(6)))
 
@@ -149,6 +154,6 @@ def test_names():
 
 def test_metrics_and_folds_import_no_slow_library():
     code = (
-        "import sys, medalist.competition.metrics.builtin, medalist.splitter.fold_file; print('sklearn' in sys.modules)"
+        "import sys, medalist.competition.metrics.names, medalist.splitter.fold_file; print('sklearn' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "False\n"
