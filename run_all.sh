@@ -4,15 +4,29 @@
 set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 python="$root/.venv/bin/python"
+tested_torch=2.13.0
+
+install() { "$python" -m pip install --quiet --disable-pip-version-check "$@"; }
+
+# On Linux, pip's usual PyTorch brings several GB of CUDA libraries, which are of no use without an NVIDIA GPU.
+# Take the CPU build from pip's own sources if they have it, and otherwise through uv, which knows where it is.
+install_torch_for_cpu() {
+    [[ $(uname) == Linux ]] && ! command -v nvidia-smi >/dev/null || return 0
+    "$python" -m pip show --quiet torch 2>/dev/null && return
+    install "torch==$tested_torch+cpu" 2>/dev/null && return
+    install uv && "$python" -m uv pip install --quiet --python "$python" --torch-backend cpu torch && return
+    echo "PyTorch's CPU build is out of reach, so this installs the usual one, which is several GB."
+}
 
 set_up() {  # $1: the extras to install, such as [test]
     local stamp="$root/.venv/installed$1" wanted
     wanted=$(echo "$root" | cat - "$root/requirements.txt" "$root/pyproject.toml" | cksum)
     [[ -x $python && -f $stamp && $(<"$stamp") == "$wanted" ]] && return
+    "${PYTHON:-python3}" -I "$root/medalist/system.py"
     echo "Setting up $root/.venv; this happens once."
-    "${PYTHON:-python3}" -c 'import sys; sys.exit(sys.version_info < (3, 11) and "medalist needs Python 3.11 or newer. Set PYTHON to one.")'
     "${PYTHON:-python3}" -m venv "$root/.venv"
-    "$python" -m pip install --quiet --disable-pip-version-check --editable "$root$1"
+    install_torch_for_cpu
+    install --editable "$root$1"
     "$python" -m compileall -q "$root"/{runtime,competition,splitter,feature,model,ensemble,medalist}
     echo "$wanted" >"$stamp"
 }
