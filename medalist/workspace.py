@@ -34,6 +34,7 @@ from medalist.runtime.spec import leaves
 from medalist.settings import Settings
 from medalist.splitter.fold_file import settle_folds
 from medalist.splitter.folds import Folds
+from medalist.system import missing_openmp
 
 PRELOAD = ("medalist.model.training.fitting", "lightgbm")
 
@@ -102,6 +103,8 @@ class Workspace:
         for leftover in [*self.output.glob(f"{UNFINISHED}*"), *self.output.glob(f"*/{UNFINISHED}*")]:
             leftover.unlink()
         if self._fits:
+            if advice := missing_openmp():
+                raise InputError(advice)
             _ = self.executor
 
     def writable(self, path: Path | str, option: str) -> Path:

@@ -19,7 +19,7 @@ def cells(column):
     return [None if pd.isna(cell) else cell for cell in column]
 
 
-def test_pitfall_2_na_is_a_category_among_words_and_blank_among_numbers(load):
+def test_na_is_a_category_among_words_and_blank_among_numbers(load):
     rows = load(
         split({"alley": ["NA", "None", "Paved", "", "NA", "None"], "lot": ["NA", "None", "3", "4", "", "5"]})
     ).rows
@@ -32,7 +32,7 @@ def test_na_in_one_file_is_the_other_files_blank(load):
     assert cells(rows["alley"]) == [None, "Gravel", "Paved", None, None, "Paved"]
 
 
-def test_pitfall_4_what_only_one_file_has(load):
+def test_columns_and_levels_that_only_one_file_has_are_handled(load):
     files = split({"colour": ["red", "", "blue", "red", "green", "red"], "size": [1, 2, 3, 4, None, 6]})
     competition = load(
         {"train": files["train"].assign(casual=[4, 3, 2, 1]), "test": files["test"].iloc[:, ::-1].assign(new=[1, 2])},
@@ -44,7 +44,7 @@ def test_pitfall_4_what_only_one_file_has(load):
     assert "Dropped, absent or empty in the test file: casual" in competition.notes
 
 
-def test_pitfall_5_extreme_values(load):
+def test_extreme_values_are_read_without_loss(load):
     moments = [
         "2024-01-01T12:00:00+02:00",
         "2024-01-01T05:00:00-05:00",
@@ -65,7 +65,7 @@ def test_pitfall_5_extreme_values(load):
     ]
 
 
-def test_pitfall_5_useless_columns_go_but_one_value_or_blank_stays(load):
+def test_useless_columns_go_but_one_value_or_blank_stays(load):
     numbers = [3, 1, 4, 1, 5, 9]
     columns = {"same": ["a"] * 6, "empty": [None] * 4 + [1, 2], "flag": [1, None] * 3, "a": numbers, "b": numbers}
     competition = load(split(columns))
@@ -77,7 +77,7 @@ def test_pitfall_5_useless_columns_go_but_one_value_or_blank_stays(load):
     } <= set(competition.notes)
 
 
-def test_pitfall_6_awkward_column_names_stay_distinct(load):
+def test_awkward_column_names_stay_distinct(load):
     header = 'id,a b,a_b,"x[0], ""y""",年龄,d,d,d.1'
     train = "".join(f"{at},{','.join(str(at * step) for step in range(1, 8))},{at % 2}\n" for at in range(6))
     rows = load({"train": f"{header},y\n{train}", "test": f"{header}\n6,1,2,3,4,5,6,7\n"}).rows
@@ -85,7 +85,7 @@ def test_pitfall_6_awkward_column_names_stay_distinct(load):
 
 
 @pytest.mark.parametrize("has_sample", [True, False])
-def test_pitfall_7_an_id_sorted_by_class_is_no_input(has_sample, load):
+def test_an_id_sorted_by_class_is_no_input(has_sample, load):
     files = split({"x": np.arange(40) % 7}, 10)
     files["train"] = files["train"].assign(y=np.arange(30) // 10)
     sample = {"sample": pd.DataFrame({"id": range(30, 40), "y": 0})} if has_sample else {}
@@ -171,7 +171,7 @@ def test_set_kinds_and_drops_win(load):
     assert competition.kinds == {"zone": "category", "size": "number", "other": "number"}
 
 
-def test_pitfall_3_keys_spelt_differently_in_a_side_table_are_equal(load):
+def test_keys_spelt_differently_in_a_side_table_are_equal(load):
     files = split({"Store": ["001", "002", "003", "", "002", "001"]})
     files["train"] = files["train"].assign(id=["00", "01", "02", "03"])
     stores, events = "store,size\n1.0,10\n2.0,20\n3.0,30\n,40\n", "ID,event\n1,a\n1,b\n5.0,c\n9,d\n,e\n"
@@ -195,7 +195,7 @@ def test_a_side_table_in_a_training_and_a_test_piece(load):
     assert table.to_dict("list") == {"id": ["0", "1", "3"], "os": ["a", "b", "c"]}
 
 
-def test_pitfall_13_blank_targets_are_left_out_and_counted(load):
+def test_blank_targets_are_left_out_and_counted(load):
     files = split({"x": range(7), "w": [1, 2, 3, 4, 5, 6, 7]})
     files["train"] = files["train"].assign(y=["1.5", "", "NA", "2.5", "inf"])
     competition = load(files, weight="w", metric="rmse", drop=["other"])

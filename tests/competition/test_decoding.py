@@ -52,7 +52,7 @@ def test_accuracy_leaves_one_half_only_for_a_gain_beyond_noise():
     assert accuracy.fit_decoder(BINARY, labels, chances**0.5).thresholds[0] == pytest.approx(0.5**0.5, abs=0.05)
 
 
-def test_pitfall_13_weights_move_the_threshold():
+def test_weights_move_the_threshold():
     labels, chances = sample(BINARY, 20_000)
     decoder = resolve_metric("accuracy").fit_decoder(BINARY, labels, chances, 1 + 3 * labels[:, 0])
     assert decoder.thresholds[0] == pytest.approx(0.2, abs=0.03)
@@ -72,7 +72,7 @@ def test_temperature_undoes_over_and_underconfidence(power):
     assert logloss.fit_decoder(BINARY, labels, warped)(warped) == pytest.approx(chances, abs=0.02)
 
 
-def test_pitfall_11_predictions_are_clipped_to_the_domain():
+def test_predictions_are_clipped_to_the_domain():
     rmsle, wild = resolve_metric("rmsle"), np.array([[-3.0], [1.5]])
     assert rmsle.fit_decoder(REGRESSION, np.ones((2, 1)), wild)(wild).tolist() == [[0], [1.5]]
     assert rmsle.from_working(rmsle.to_working(wild)) == pytest.approx(np.array([[0], [1.5]]))

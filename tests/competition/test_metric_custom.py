@@ -32,7 +32,7 @@ def worst_error(truth, guess):
         (sk.make_scorer(sk.fbeta_score, beta=2), True, "labels", "binary"),
     ],
 )
-def test_pitfall_12_direction_and_input_are_found(given, greater, takes, task):
+def test_direction_and_input_are_found(given, greater, takes, task):
     metric = resolve_metric(given)
     assert (metric.greater_is_better, metric.takes, metric.tasks[0]) == (greater, takes, task)
 
@@ -44,7 +44,7 @@ def test_a_function_with_no_direction_is_refused_until_it_is_given_one():
     assert metric.loss(metric.evaluate(REGRESSION, np.ones((2, 1)), np.ones((2, 1)))) == -1
 
 
-def test_pitfall_13_weights_are_passed_or_refused_but_never_dropped():
+def test_weights_are_passed_or_refused_but_never_dropped():
     labels, guess = np.array([[0.0], [0]]), np.array([[1.0], [3]])
     assert resolve_metric(sk.mean_absolute_error).evaluate(REGRESSION, labels, guess, np.array([0.75, 0.25])) == 1.5
     assert resolve_metric(worst_error).evaluate(REGRESSION, labels, guess, np.array([2.0, 0])) == 1

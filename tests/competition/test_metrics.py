@@ -78,7 +78,7 @@ REFERENCES = [
 @pytest.mark.parametrize(("name", "kind", "reference"), REFERENCES)
 @quick
 @cases
-def test_pitfall_13_agrees_with_the_libraries_with_and_without_weights(name, kind, reference, seed, rows, weighted):
+def test_each_metric_agrees_with_the_libraries_with_and_without_weights(name, kind, reference, seed, rows, weighted):
     metric, task = resolve_metric(name), task_of(kind)
     labels, decoded, weights = made_up(task, metric.takes, seed, rows, weighted)
     expected = reference(labels[:, 0], decoded.squeeze(), sample_weight=weights)
@@ -89,7 +89,7 @@ EVERY_USE = [(name, kind) for name in [*METRICS, "map@2"] for kind in resolve_me
 
 
 @pytest.mark.parametrize(("name", "kind"), EVERY_USE)
-def test_pitfall_12_good_predictions_lose_less_than_shuffled_ones(name, kind):
+def test_good_predictions_lose_less_than_shuffled_ones(name, kind):
     metric, task = resolve_metric(name), task_of(kind)
     labels, _, weights = made_up(task, metric.takes, 0, 200, weighted=True)
     good = task.ideal(labels) * 0.9 + 0.1 / max(task.width, 2)

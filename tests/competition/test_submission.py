@@ -30,7 +30,7 @@ def written(competition, decoded):
         ["1.10", "1.1", "NA", "1e3", "1.100"],
     ],
 )
-def test_pitfall_1_ids_keep_their_spelling_and_the_samples_order(ids, load, tmp_path):
+def test_ids_keep_their_spelling_and_the_samples_order(ids, load, tmp_path):
     table = pd.DataFrame({"key": ids, "x": [0.5, 1.5, 2.5, 3.5, 4.5], "y": [1.5, 2.5, 0, 0, 0]})
     sample = pd.DataFrame({"Key ": [ids[3], ids[4], ids[2]], "Y": 0})
     competition = load({"train": table[:2], "test": table[2:].drop(columns="y"), "sample": sample}, metric="rmse")
@@ -79,26 +79,26 @@ def test_ids_that_are_no_single_column(sample, expected, load):
         ({}, "id,y\n900,4.5\n901,4.5\n", "regression", "rmse"),
     ],
 )
-def test_pitfall_8_the_metric_and_the_sample_settle_what_integers_are(settings, sample, kind, metric, load):
+def test_the_metric_and_the_sample_settle_what_integers_are(settings, sample, kind, metric, load):
     competition = load(with_target(sample, y=[10, 2, 5] * 4), **settings)
     assert (competition.task.kind, competition.metric.name) == (kind, metric)
     assert competition.labels[:3, 0].tolist() == ([10, 2, 5] if kind == "regression" else [2, 0, 1])
     assert competition.task.classes == (() if kind == "regression" else ("2", "5", "10"))
 
 
-def test_pitfall_9_probabilities_follow_the_samples_order_and_prefix(load):
+def test_probabilities_follow_the_samples_order_and_prefix(load):
     competition = load(with_target("id,predict_10,predict_1,predict_11\n901,0,0,0\n900,0,0,0\n", y=[1, 10, 11] * 3))
     expected = ["id,predict_10,predict_1,predict_11", "901,0.3,0.5,0.2", "900,0.2,0.1,0.7"]
     assert written(competition, [[0.1, 0.2, 0.7], [0.5, 0.3, 0.2]]) == expected
 
 
 @pytest.mark.parametrize("labels", [("False", "True"), ("Class_1", "Class_2"), ("0", "1"), ("-1", "1"), ("01", "02")])
-def test_pitfall_9_labels_come_back_as_they_were_spelt(labels, load):
+def test_labels_come_back_as_they_were_spelt(labels, load):
     competition = load(with_target(y=[labels[1], labels[0], ""] * 2), metric="accuracy")
     assert written(competition, [[0.0], [1.0]]) == ["id,y", f"901,{labels[1]}", f"900,{labels[0]}"]
 
 
-def test_pitfall_10_rare_and_absent_classes_have_their_columns(load):
+def test_rare_and_absent_classes_have_their_columns(load):
     competition = load(with_target("id,a,b,c,d\n900,0,0,0,1\n901,0,0,0,1\n", y=["a", "b"] * 5 + ["d"]))
     assert competition.task.classes == ("a", "b", "d")
     assert written(competition, [[0.5, 0.4, 0.1]] * 2)[1] == "900,0.5,0.4,0.0,0.1"

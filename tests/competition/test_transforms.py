@@ -11,7 +11,7 @@ SKEWED = np.random.default_rng(0).gamma(1.5, 20, (2000, 2))
 
 @pytest.mark.parametrize("name", TARGET_TRANSFORMS)
 @pytest.mark.parametrize("values", [SKEWED, SKEWED[:, 0] - 30, SKEWED.round(-2), SKEWED * 1e6 + 1e9, np.full(5, 3.0)])
-def test_pitfall_11_inverse_undoes_forward_and_is_always_finite(name, values):
+def test_inverse_undoes_forward_and_is_always_finite(name, values):
     transform = fit_transform(name, values)
     moved = transform.forward(values)
     assert transform.inverse(moved) == pytest.approx(values, rel=1e-8, abs=1e-8)

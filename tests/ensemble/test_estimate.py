@@ -15,14 +15,14 @@ def test_the_error_of_a_mean_is_the_textbook_one(tmp_path, n, folds):
     assert found.error == pytest.approx(errors.std() / np.sqrt(n), rel=0.2)
 
 
-def test_pitfall_16_groups_are_resampled_whole(tmp_path):
+def test_groups_are_resampled_whole(tmp_path):
     by_group = np.random.default_rng(0).exponential(size=50)
     runner = make_runner(tmp_path, "mae", 1500, "group", labels=np.tile(by_group, 30)[:, None])
     found = estimate(add(runner, "flat", np.zeros(1700)), runner.competition, runner.folds)
     assert found.error == pytest.approx(by_group.std(ddof=1) / np.sqrt(50), rel=0.2)
 
 
-def test_pitfall_20_a_threshold_is_never_scored_on_the_rows_that_chose_it(tmp_path):
+def test_a_threshold_is_never_scored_on_the_rows_that_chose_it(tmp_path):
     runner = make_runner(tmp_path, "f1", 300)
     competition, labels = runner.competition, runner.competition.labels[runner.folds.scored_rows]
     trials = add_noisy(runner, [1.0] * 8)

@@ -92,7 +92,7 @@ def test_nested_parameters_can_be_searched():
     assert (ridge.alpha, tree.max_depth, REGRESSORS[1][1].max_depth) == (0.2, 2, 3)
 
 
-def test_pitfall_18_rows_that_no_split_validates_have_no_prediction():
+def test_rows_that_no_split_validates_have_no_prediction():
     X, y = load_diabetes(return_X_y=True)
     stack = StackingRegressor(
         REGRESSORS, DecisionTreeRegressor(), cv=TimeSeriesSplit(2, test_size=100), passthrough=True
@@ -102,7 +102,7 @@ def test_pitfall_18_rows_that_no_split_validates_have_no_prediction():
     assert (stack.final_estimator_.tree_.n_node_samples[0], stack.final_estimator_.n_features_in_) == (200, 12)
 
 
-def test_pitfall_10_a_class_absent_from_a_fold_keeps_its_column():
+def test_a_class_absent_from_a_fold_keeps_its_column():
     X, y = load_iris(return_X_y=True)
     stack = StackingClassifier(CLASSIFIERS[:1], cv=GroupKFold(3)).fit(X, y, groups=y)
     assert stack.oof_.shape == (150, 3)

@@ -53,7 +53,7 @@ def test_steps_equal_a_plain_greedy_loop():
     assert select_ensemble(models, y, steps=25, bags=1) == pytest.approx(np.bincount(best, minlength=30) / len(best))
 
 
-def test_pitfall_24_the_best_step_is_kept_not_the_last():
+def test_the_best_step_is_kept_not_the_last():
     # Errors of +1 and -2 cancel at two parts to one, which is the first step; the second must spoil it.
     errors = np.array([1.0, -2.0])
     weights = climb(np.zeros(2), np.outer(errors, errors), np.arange(2), np.ones((1, 2), bool), steps=2)
@@ -100,7 +100,7 @@ def test_a_large_offset_does_not_erase_the_differences():
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("metric", ["rmse", "mae"])
-def test_pitfall_5_extreme_units_and_a_trial_that_runs_away(tmp_path, metric):
+def test_selection_survives_extreme_units_and_a_diverged_trial(tmp_path, metric):
     models, y = blurred("regression", [0.5, 1.0, 3.0])
     for unit in (1e-25, 1e25):
         assert select_ensemble(models * unit, y * unit, metric) == pytest.approx(
@@ -159,7 +159,7 @@ def test_bad_arrays_are_named(models, y, options, message):
 
 
 @pytest.mark.parametrize("ensemble", [Selection(), Automatic()])
-def test_pitfall_13_sample_weights_reach_the_ensemble(tmp_path, ensemble):
+def test_sample_weights_reach_the_ensemble(tmp_path, ensemble):
     heavy = np.arange(1700) % 7 == 0
     runner = make_runner(tmp_path, weights=np.where(heavy[:1500], 1000.0, 1.0))
     ideal = runner.competition.rows["a"].to_numpy() + 10
@@ -182,7 +182,7 @@ def test_automatic_beats_the_best_trial_and_can_be_made_again(tmp_path, metric):
 
 @pytest.mark.parametrize("folds", ["random", "group", "repeats", "holdout", "time"])
 @pytest.mark.parametrize(("metric", "ensemble"), [("auc", Automatic()), ("qwk", Selection()), ("mae", Best())])
-def test_pitfall_16_and_20_no_label_reaches_its_own_rows_or_earlier_ones(tmp_path, folds, metric, ensemble):
+def test_no_label_reaches_its_own_rows_or_earlier_ones(tmp_path, folds, metric, ensemble):
     def run(name, labels=None):
         runner = make_runner(tmp_path / name, metric, 600, folds, labels=labels)
         trial = ensemble.build(runner, add_noisy(runner, [1.0, 1.0, 1.0, 1.1, 2.0]))
@@ -200,7 +200,7 @@ def test_pitfall_16_and_20_no_label_reaches_its_own_rows_or_earlier_ones(tmp_pat
         assert np.array_equal(decoded[scored], decoded_after[scored])
 
 
-def test_pitfall_20_choosing_among_many_useless_trials_stays_at_chance(tmp_path):
+def test_choosing_among_many_useless_trials_stays_at_chance(tmp_path):
     runner, random = make_runner(tmp_path, "auc", 500), np.random.default_rng(3)
     trials = [add(runner, "noise", random.uniform(0.3, 0.7, 700)) for _ in range(150)]
     labels, models = runner.competition.labels[runner.folds.scored_rows], [trial.predictions.valid for trial in trials]
@@ -210,7 +210,7 @@ def test_pitfall_20_choosing_among_many_useless_trials_stays_at_chance(tmp_path)
         assert found.cv == pytest.approx(0.5, abs=2.5 * found.error)
 
 
-def test_pitfall_24_a_stacker_that_overfits_loses_to_the_plain_average(tmp_path):
+def test_a_stacker_that_overfits_loses_to_the_plain_average(tmp_path):
     runner = make_runner(tmp_path, n=500)
     trials, overfitted = add_noisy(runner, [1.0] * 12), add_noisy(runner, [4.0], "stack", seed=2)
     trial = Automatic().build(runner, trials + overfitted)

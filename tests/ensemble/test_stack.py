@@ -67,7 +67,7 @@ def test_features_beside_the_predictions_and_tuning(tmp_path, executor):
     assert [runner.trials.get(key).params["alpha"] for key in tuned.members] == [0.1]
 
 
-def test_pitfall_16_a_stacker_under_time_folds_learns_from_earlier_splits_only(tmp_path, executor):
+def test_a_stacker_under_time_folds_learns_from_earlier_splits_only(tmp_path, executor):
     def valid(name, labels=None):
         runner = make_runner(tmp_path / name, n=600, folds="time", executor=executor, labels=labels)
         trial = Stack(learner=LinearRegression()).build(runner, add_noisy(runner, [1.0, 2.0]))

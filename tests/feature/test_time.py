@@ -32,7 +32,7 @@ def test_lags_end_at_the_last_known_step_and_a_new_key_has_no_history():
     same(result["shop target steps since"], [1, 3, 3, NAN])
 
 
-def test_pitfall_16_known_rows_at_the_same_time_or_later_are_not_history():
+def test_known_rows_at_the_same_time_or_later_are_not_history():
     c = toy({"week": [1, 2, 3, 2, NAN]}, [10, 20, 30])
     same(output(Lags([], "week"), c)["all rows target mean so far"], [10, NAN])
 

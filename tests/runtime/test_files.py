@@ -3,7 +3,7 @@ import pytest
 from medalist.runtime.files import atomic, read_json, write_json
 
 
-def test_pitfall_27_a_file_appears_whole_or_not_at_all(tmp_path):
+def test_a_file_appears_whole_or_not_at_all(tmp_path):
     path = tmp_path / "deep/value.json"
     write_json(path, {"血糖": 1})
     with pytest.raises(KeyboardInterrupt), atomic(path) as temporary:

@@ -34,7 +34,7 @@ def assert_apart(folds, earlier, later, groups=True, gap=True):
 @pytest.mark.parametrize("splitter", SPLITTERS)
 @settings(max_examples=10, derandomize=True, deadline=None, database=None)
 @given(rows=st.integers(120, 600), stores=st.integers(12, 200), seed=st.integers(0, 1000))
-def test_pitfall_16_no_split_outer_or_inner_overlaps(competition_of, sales, splitter, rows, stores, seed):
+def test_no_split_outer_or_inner_overlaps(competition_of, sales, splitter, rows, stores, seed):
     folds = resolve_splitter(splitter).split(competition_of(sales(rows, stores, seed)), seed)
     whole = folds.kind.unseen == 1
     for split in (FULL, *range(folds.n_splits)):
@@ -61,7 +61,7 @@ def test_pitfall_16_no_split_outer_or_inner_overlaps(competition_of, sales, spli
 
 
 @pytest.mark.parametrize("splitter", SPLITTERS)
-def test_pitfall_7_the_order_of_rows_decides_nothing(competition_of, sales, splitter):
+def test_the_order_of_rows_decides_nothing(competition_of, sales, splitter):
     def ids_by_role(frame):
         folds = resolve_splitter(splitter).split(competition_of(frame, kind="multiclass"))
         train = folds.train(0)
@@ -71,12 +71,12 @@ def test_pitfall_7_the_order_of_rows_decides_nothing(competition_of, sales, spli
     assert ids_by_role(sales()) == ids_by_role(sales().sort_values("y"))
 
 
-def test_pitfall_7_an_id_sorted_by_class_leaves_every_fold_mixed(competition_of):
+def test_an_id_sorted_by_class_leaves_every_fold_mixed(competition_of):
     folds = resolve_splitter("kfold").split(competition_of(pd.DataFrame({"y": np.arange(3000) // 1000})))
     assert all(np.bincount(folds.valid(split) // 1000).min() > 160 for split in range(5))
 
 
-def test_pitfall_18_the_earliest_rows_are_never_scored_and_the_full_split_has_the_latest(competition_of, sales):
+def test_the_earliest_rows_are_never_scored_and_the_full_split_has_the_latest(competition_of, sales):
     frame = sales()
     folds = resolve_splitter("time:by=day,horizon=30D,gap=5D").split(competition_of(frame))
     days = (frame["day"] - frame["day"].min()).dt.days.to_numpy()
