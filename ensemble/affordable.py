@@ -26,6 +26,7 @@ class Affordable(Automatic):
     Args:
         of: The trials to choose from; see `Ensemble`. The other arguments of `Selection` apply too.
         costs: Each trial's own cost by its key, in any unit. A trial that has none cannot be a member.
+        needs: By trial key, further keys of `costs` that it needs, such as its features. Each is paid for once.
         limit: The most that the members may cost together.
 
     Example:
@@ -34,6 +35,7 @@ class Affordable(Automatic):
 
     _: KW_ONLY
     costs: Mapping[str, float]
+    needs: Mapping[str, Sequence[str]] | None = None
     limit: float
 
     def members(self, runner: "TrialRunner", trials: Sequence[Trial]) -> list[Trial]:
@@ -86,7 +88,7 @@ class Affordable(Automatic):
 
         def needed(trial: Trial) -> set[str]:
             below = (needed(found) if (found := runner.trials.get(key)) else {key} for key in trial.members)
-            return {trial.key}.union(*below)
+            return {trial.key, *(self.needs or {}).get(trial.key, ())}.union(*below)
 
         needs = [needed(member) for member in members]
         keys = sorted(set().union(*needs))

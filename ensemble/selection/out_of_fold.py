@@ -53,7 +53,7 @@ class OutOfFold:
         """
 
         def choose(known: np.ndarray) -> Stages:
-            return self._choose(method, known, np.ones(len(self.members), bool) if admit is None else admit(known))
+            return self.choose(method, known, None if admit is None else admit(known))
 
         parts = held_back(self.folds, self.covers)
         chosen = [choose(known) for known, _ in parts]
@@ -61,18 +61,25 @@ class OutOfFold:
         task, metric = self.scored.task, self.scored.metric
         valid = np.empty((len(self.scored), task.width))
         for (_, held), stages in zip(parts, chosen, strict=True):
-            valid[held] = self._blend(stages, held)
+            valid[held] = self.blend(stages, held)
             if task.predicts_order or isinstance(metric.blending_loss(task), Pinball):
                 # Other weights give another offset, and the parts must share the one that the decoder is fitted to.
-                gaps = self._blend(final, held) - valid[held]
+                gaps = self.blend(final, held) - valid[held]
                 valid[held] += np.nansum(gaps, axis=0) / np.maximum(np.isfinite(gaps).sum(axis=0), 1)
         valid = metric.from_working(valid)
         return Weighing(self._as_validated(final[-1], [stages[-1] for stages in chosen if stages], valid), valid)
 
-    def _choose(self, method: Method, known: np.ndarray, admitted: np.ndarray) -> Stages:
+    def choose(self, method: Method, known: np.ndarray, admitted: np.ndarray | None = None) -> Stages:
+        """Choose weights tier by tier. The last stage has them all; there is none if no row has any weight.
+
+        Args:
+            method: Gives a library's weights.
+            known: The positions of the rows to choose on.
+            admitted: A mask of the members that may take part, if not all.
+        """
         stages: Stages = []
         for tier, whole in self.tiers:
-            joining = np.flatnonzero((tier & admitted)[whole.members])
+            joining = np.flatnonzero((tier if admitted is None else tier & admitted)[whole.members])
             if not len(joining) or not (library := whole.within(known)).row_weights.any():
                 continue
             so_far = _restricted(stages, np.isin(np.arange(len(tier)), whole.members))
@@ -85,8 +92,13 @@ class OutOfFold:
             stages.append(weights)
         return stages
 
-    def _blend(self, stages: Stages, rows: np.ndarray) -> np.ndarray:
-        """In the working space, of the members that predict each row. It is NaN where none does."""
+    def blend(self, stages: Stages, rows: np.ndarray) -> np.ndarray:
+        """Return the blend, in the working space, of the members that predict each row. It is NaN where none does.
+
+        Args:
+            stages: From `choose`.
+            rows: Positions among the scored rows.
+        """
         working, splits = self.scored.metric.to_working, self.folds.scored_splits[rows]
         blend = np.full((len(rows), self.scored.task.width), np.nan)
         for present in np.unique(self.covers[:, np.unique(splits)], axis=1).T:

@@ -39,8 +39,7 @@ def by_slice(workspace: Workspace, trials: Sequence[Trial], column: str) -> pd.D
     for trial in trials:
         decoded = estimate(trial, c, folds).decoded
         for name in np.unique(slices):
-            chosen = rows[slices == name]
-            weights = None if c.weights is None else c.weights[chosen]
-            score = c.metric.score(c.task, c.labels[chosen], decoded[slices == name], weights)
-            table.append((trial.name, name, len(chosen), score))
+            chosen = (slices == name) & np.isfinite(decoded).all(axis=1)
+            score = workspace.runner.trials.scored_rows.take(chosen).score(decoded[chosen])
+            table.append((trial.name, name, int(chosen.sum()), score))
     return pd.DataFrame(table, columns=["trial", "slice", "rows", c.metric.name])

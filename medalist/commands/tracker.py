@@ -22,15 +22,14 @@ class Tracker:
         self.lock, self.replaced = threading.Lock(), self.store.on_add
 
     def __call__(self, trial: Trial) -> None:
-        c, progress, rows = self.workspace.competition, self.workspace.progress, self.workspace.folds.scored_rows
+        c, progress = self.workspace.competition, self.workspace.progress
         self.replaced(trial)
         with self.lock:
             progress.traceback(trial.traceback)
             if trial.status == "finished" and not trial.outdated and self.store.loss(trial) < self.best_loss:
                 self.best_loss, progress.best = self.store.loss(trial), f"{trial.score:.5f}"
                 known = np.isfinite(trial.predictions.valid).all(axis=1)
-                weights = None if c.weights is None else c.weights[rows[known]]
-                decode = c.metric.fit_decoder(c.task, c.labels[rows[known]], trial.predictions.valid[known], weights)
+                decode = self.store.scored_rows.take(known).fit_decoder(trial.predictions.valid[known])
                 c.layout.write(decode(trial.predictions.test), self.workspace.output / "submission.csv")
             if trial.status == "finished":
                 score = "undefined" if trial.score is None else f"{trial.score:.5f}"

@@ -48,6 +48,7 @@ class Booster(Learner):
             max_rounds=params.pop("rounds", params.pop("n_estimators", int(400 / self.rate))),
             patience=lambda best: 5 + 1.2 / self.rate + 0.12 * best,
             usual_round=int(ROUNDS_TIMES_RATE / 2 / self.rate),
+            params=params,
         )
         return params, stopper, stopper.stages(int(np.clip(0.25 / self.rate, 1, 20)))
 

@@ -1,11 +1,13 @@
 """Earlier trials' predictions as the input of a later one."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
 from medalist.competition.competition import Competition
+from medalist.competition.metrics.base import Metric
+from medalist.competition.task import Task
 from medalist.model.trials.trial import Trial
 from medalist.runtime.errors import InputError
 from medalist.splitter.folds import FULL, Folds
@@ -23,19 +25,29 @@ def raw_scores(trials: Sequence[Trial], competition: Competition, folds: Folds, 
         folds: Its splits.
         split: The split that the stacker is fitted on.
     """
-    loss = competition.task.loss(competition.metric.objective)
-    task, rows, own = competition.task, folds.scored_rows, folds.scored_splits == split
+    rows, own = folds.scored_rows, folds.scored_splits == split
     counts = np.bincount(rows, minlength=len(competition.rows))
-    columns = {}
+    answers = {}
     for trial in trials:
         predictions = trial.predictions
-        for place, name in enumerate(task.prediction_names):
-            valid = predictions.valid[:, place]
-            values = np.bincount(rows, valid, len(counts)) / np.where(counts, counts, np.nan)
-            values[rows[own]], values[competition.test_rows] = valid[own], predictions.test[:, place]
-            columns[trial.name if task.width == 1 else f"{trial.name} {name}"] = loss.to_raw(
-                competition.metric.to_working(values)
-            )
+        totals = np.column_stack([np.bincount(rows, valid, len(counts)) for valid in predictions.valid.T])
+        values = answers[trial.name] = totals / np.where(counts, counts, np.nan)[:, None]
+        values[rows[own]], values[competition.test_rows] = predictions.valid[own], predictions.test
+    return input_frame(answers, competition.task, competition.metric)
+
+
+def input_frame(answers: Mapping[str, np.ndarray], task: Task, metric: Metric) -> pd.DataFrame:
+    """Return some trials' predictions as a stacker sees them: side by side, as raw scores.
+
+    Args:
+        answers: Each trial's predictions in the target's units, by its name.
+        task: What is predicted.
+        metric: Sets the working space and the loss.
+    """
+    loss, columns = task.loss(metric.objective), {}
+    for trial, values in answers.items():
+        for name, column in zip(task.prediction_names, loss.to_raw(metric.to_working(values)).T, strict=True):
+            columns[trial if task.width == 1 else f"{trial} {name}"] = column
     return pd.DataFrame(columns)
 
 

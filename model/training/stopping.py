@@ -1,10 +1,12 @@
 """Early stopping that does not flatter the validation score."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 
+from medalist.model.training.objectives import validation_losses
 from medalist.model.training.predictors import Predictor
 from medalist.model.training.problem import Fitted, Problem
 
@@ -21,6 +23,7 @@ class Stopper:
         patience: Gives the rounds to wait after a best round.
         usual_round: What rows take if no part may judge for them.
         least_gain: A round is better only if it lowers the loss by this share.
+        params: A booster's parameters. If they set an objective, rounds are compared by that.
     """
 
     def __init__(
@@ -30,8 +33,9 @@ class Stopper:
         patience: Callable[[int], float],
         usual_round: int,
         least_gain: float = 0.0,
+        params: Mapping[str, Any] | None = None,
     ) -> None:
-        self.least_gain = least_gain
+        self.least_gain, self.losses = least_gain, validation_losses(problem, params or {})
         self.problem, self.patience, self.usual_round = problem, patience, usual_round
         self.max_rounds = problem.round_limits.pop(0) if problem.round_limits else max_rounds
         self.parts, judges = problem.stopping
@@ -101,6 +105,5 @@ class Stopper:
         self.watching &= [self.round - best < self.patience(best) for best in self.best_rounds]
 
     def _row_losses(self, predictions: np.ndarray) -> np.ndarray:
-        rows = self.problem.valid
-        losses = self.problem.loss.per_row(rows.labels, predictions, self.problem.groups_of(rows))
-        return losses if rows.weights is None else losses * rows.weights
+        losses, weights = self.losses(predictions), self.problem.valid.weights
+        return losses if weights is None else losses * weights

@@ -91,7 +91,8 @@ EVERY_USE = [(name, kind) for name in [*METRICS, "map@2"] for kind in resolve_me
 @pytest.mark.parametrize(("name", "kind"), EVERY_USE)
 def test_good_predictions_lose_less_than_shuffled_ones(name, kind):
     metric, task = resolve_metric(name), task_of(kind)
-    labels, _, weights = made_up(task, metric.takes, 0, 200, weighted=True)
+    labels, _, weights = made_up(task, metric.takes, 1, 200, weighted=True)
+    labels = labels // 80 if kind == "ranking" else labels
     good = task.ideal(labels) * 0.9 + 0.1 / max(task.width, 2)
     bad = np.random.default_rng(0).permutation(good)
     for each in (None, weights):
