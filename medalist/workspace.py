@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
-from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -14,21 +13,20 @@ import filelock
 
 from medalist.competition.competition import Competition
 from medalist.competition.load import load_competition
-from medalist.feature.engine.library import default_features, feature_classes
-from medalist.feature.engine.sets import FeatureSet, as_feature, as_feature_set
+from medalist.feature.engine.sets import FeatureSet
 from medalist.feature.store import FeatureStore
+from medalist.feature_sets import feature_sets
 from medalist.model.training.runner import TrialRunner
 from medalist.model.trials.dropped import DROPPED, Dropped
-from medalist.model.trials.provenance import DefaultSet
 from medalist.model.trials.staleness import Staleness, lost_member
 from medalist.model.trials.store import TrialStore
 from medalist.model.trials.trial import Trial
 from medalist.progress import Progress
 from medalist.remembered import Remembered
-from medalist.runtime.errors import InputError, unknown
+from medalist.runtime.errors import InputError
 from medalist.runtime.executor import Executor
-from medalist.runtime.files import UNFINISHED, read_json
-from medalist.runtime.keys import content_key, users_key
+from medalist.runtime.files import UNFINISHED
+from medalist.runtime.keys import users_key
 from medalist.runtime.local import LocalExecutor
 from medalist.runtime.spec import leaves
 from medalist.settings import Settings
@@ -37,8 +35,6 @@ from medalist.splitter.folds import Folds
 from medalist.system import missing_openmp
 
 PRELOAD = ("medalist.model.training.fitting", "lightgbm")
-
-
 QUIET_MODULES = r"(medalist|numpy|pandas|scipy|sklearn)\b"
 """Their warnings during a command are about medalist's own sums, which the user can do nothing about."""
 
@@ -77,7 +73,15 @@ def open_workspace(
 
 
 class Workspace:
-    """The competition, folds, workers and stores of one command. `open_workspace` makes it."""
+    """The competition, folds, workers and stores of one command. `open_workspace` makes it.
+
+    Args:
+        settings: The settings, with those that the folder remembers.
+        remembered: Where to keep them for later commands.
+        progress: What prints, with the command's clock.
+        stack: Releases the folder and the workers when the command ends.
+        fits: Start the workers as soon as the folder is claimed.
+    """
 
     def __init__(
         self, settings: Settings, remembered: Remembered, progress: Progress, stack: ExitStack, fits: bool
@@ -89,7 +93,11 @@ class Workspace:
         stack.callback(self.progress.close)
 
     def claim(self, only_reads: bool) -> None:
-        """Lock the folder, and clear what a killed command left in it."""
+        """Lock the folder, and clear what a killed command left in it.
+
+        Args:
+            only_reads: If another command holds the folder, go on beside it and write nothing.
+        """
         self.writable(self.output, "--output").mkdir(parents=True, exist_ok=True)
         try:
             self._stack.enter_context(filelock.FileLock(self.output / ".lock", timeout=0))
@@ -108,7 +116,12 @@ class Workspace:
             _ = self.executor
 
     def writable(self, path: Path | str, option: str) -> Path:
-        """Results inside the input folder would also be read as data by the next run."""
+        """Return a path for results, unless it is in the input folder, where the next run would read it as data.
+
+        Args:
+            path: As the user gave it.
+            option: What to call it in the error.
+        """
         if Path(path).resolve().is_relative_to(Path(self.settings.input).resolve()):
             cause = f"{path} is in the input folder {self.settings.input}, which is never written to"
             raise InputError(f"{cause}. Choose another {option}.")
@@ -152,7 +165,8 @@ class Workspace:
     @cached_property
     def runner(self) -> TrialRunner:
         """Fits this folder's trials. The stored ones have been judged by the present code and data."""
-        runner = self.new_runner(self.competition, self.folds, self.output / "trials", self._feature_sets())
+        sets = feature_sets(self.settings, self.competition, self.folds)
+        runner = self.new_runner(self.competition, self.folds, self.output / "trials", sets)
         self.mark_outdated(runner)
         store, dropped = runner.trials, Dropped(self.output)
         store.on_add = lambda trial: store.mark(trial, DROPPED if trial in dropped else lost_member(store, trial))
@@ -167,11 +181,19 @@ class Workspace:
         return runner
 
     def mark_outdated(self, runner: TrialRunner) -> None:
-        """Judge the stored trials of `runner` by the present code and data."""
+        """Judge stored trials by the present code and data.
+
+        Args:
+            runner: Has the trials.
+        """
         self._staleness(runner).mark(saves=self.may_write)
 
     def check_refittable(self, trial: Trial) -> None:
-        """Refuse a `trial` of earlier folds whose features or learner the user has since changed or removed."""
+        """Refuse a trial whose features or learner the user has since changed or removed.
+
+        Args:
+            trial: One of earlier folds.
+        """
         if cause := self._staleness(self.runner).changed_code(trial):
             raise InputError(f"{trial.name} cannot be fitted as it was, since {cause}.")
 
@@ -197,7 +219,11 @@ class Workspace:
         return Staleness(runner, self.find, [s.models, s.ensemble], s.drop, has_config)
 
     def find(self, key: str) -> Any:
-        """The function or estimator in the settings that a record refers to by its `key`."""
+        """Return the function or estimator in the settings that a record refers to, or None.
+
+        Args:
+            key: Its key in the record.
+        """
         return self._objects.get(key)
 
     @cached_property
@@ -205,27 +231,3 @@ class Workspace:
         s = self.settings
         held = leaves([s.features, s.extra_features, s.feature_sets, s.models, s.ensemble])
         return {users_key(value): value for _, value in held if not isinstance(value, str | int | float | None)}
-
-    def _feature_sets(self) -> dict[str, FeatureSet]:
-        sets: dict[str, FeatureSet] = {"default": self._default_features()}
-        sets["plain"] = FeatureSet([feature for feature in sets["default"].features or () if not feature.uses_labels()])
-        for path in sorted(self.output.glob("feature_sets/[!.]*.json")):
-            try:
-                folds_key, columns = itemgetter("folds", "columns")(read_json(path))
-            except (ValueError, TypeError, KeyError):
-                raise InputError(f"{path} is damaged. Delete it, and run `medalist feature --select` again.") from None
-            # Columns that were chosen on other folds have seen these folds' validation labels.
-            if folds_key == self.folds.key_by_id:
-                sets[path.stem] = FeatureSet(None, columns)
-        given = {name: as_feature_set(chosen) for name, chosen in self.settings.feature_sets.items()}
-        return sets | {name: chosen.over(sets["default"]) for name, chosen in given.items()}
-
-    def _default_features(self) -> DefaultSet:
-        s, classes = self.settings, feature_classes()
-        for name in set(s.without_features) - classes.keys():
-            raise unknown("feature", name, classes)
-        suggested = default_features(self.competition, self.folds) if s.features is None else None
-        chosen = suggested or s.features or ()
-        features = {(f.name, content_key(f)): f for f in map(as_feature, [*chosen, *s.extra_features])}
-        kept = [feature for feature in features.values() if feature.name not in s.without_features]
-        return DefaultSet(kept, None, suggested, s.without_features)
