@@ -10,6 +10,7 @@ from typing import Any
 
 import pandas as pd
 
+from medalist import hosted, kaggle_client
 from medalist.commands import cleaning, curation, features, frames, second_opinion, stages, team
 from medalist.commands.leaderboard import leaderboard
 from medalist.commands.prediction import final_trial, predict_new
@@ -86,6 +87,8 @@ class Project:
         if not is_empty(remembered.settings):
             return remembered
         remembered.check()
+        if mounted := hosted.on_mounted_data(self._given):
+            return Remembered(mounted, {*self._flags, "input"})
         return Remembered(with_example(self._given), {*self._flags, "input", "metric"})
 
     def run(self, name: str | None = None) -> Result:
@@ -269,6 +272,28 @@ class Project:
         """
         Submissions(Path(self.settings.output)).feedback(name, score)
         return self.submissions()
+
+    def download(self, competition: str) -> Path:
+        """Download a Kaggle competition's files into the input folder, and return their archive.
+
+        Args:
+            competition: Its name in its address, such as "titanic", or the whole address.
+        """
+        given = Remembered(self._given, self._flags).settings  # Not `settings`, which would turn to the example.
+        return kaggle_client.download(competition, Path(given.input), Path(given.output))
+
+    def submit(self, name: str, competition: str | None = None, message: str = "", wait: float = 120) -> float | None:
+        """Send a kept submission to Kaggle, and record and return its public score; None if it has none yet.
+
+        A file that Kaggle already has is not sent again, so repeating the call only fetches the score.
+
+        Args:
+            name: The submission's name, such as "s001".
+            competition: By default the one that was last downloaded or submitted to.
+            message: Its description on Kaggle.
+            wait: How many seconds to wait for the score.
+        """
+        return kaggle_client.submit(Path(self.settings.output), name, competition, message, wait)
 
     def merge(self, *folders: Path | str) -> list[Trial]:
         """Bring in teammates' finished trials, and return the new ones. None of their code is run.

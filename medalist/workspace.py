@@ -21,6 +21,7 @@ from medalist.model.trials.dropped import DROPPED, Dropped
 from medalist.model.trials.staleness import Staleness, lost_member
 from medalist.model.trials.store import TrialStore
 from medalist.model.trials.trial import Trial
+from medalist.notebook import forget_deleted_names
 from medalist.progress import Progress
 from medalist.remembered import Remembered
 from medalist.runtime.errors import InputError
@@ -53,6 +54,7 @@ def open_workspace(
         only_reads: If another command holds the folder, go on beside it and write nothing.
     """
     remembered.check()
+    forget_deleted_names()
     clock = progress.clock
     with ExitStack() as stack:
         stack.enter_context(warnings.catch_warnings())

@@ -13,6 +13,7 @@ from medalist.competition.competition import Competition
 from medalist.ensemble.automatic import Automatic
 from medalist.ensemble.base import Ensemble
 from medalist.ensemble.estimate import estimate
+from medalist.hosted import hand_in
 from medalist.model.training.runner import TrialRunner
 from medalist.model.trials.trial import Trial
 from medalist.report.exploration import Exploration, explore
@@ -122,6 +123,8 @@ def submit(workspace: Workspace, ensemble: Ensemble, exploration: Exploration | 
     result = Result(competition.metric.name, honest.cv, honest.error, name, frame, table, final, output, report, doubts)
     workspace.progress.close()
     workspace.progress.say(f"\n{result!r}")
+    if line := hand_in(output):
+        workspace.progress.notice(line)
     return result
 
 
