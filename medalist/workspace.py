@@ -110,7 +110,9 @@ class Workspace:
             raise InputError(f"Another run is using {self.output}. Wait for it, or choose another --output.") from None
         shutil.rmtree(self.scratch, ignore_errors=True)
         self._stack.callback(shutil.rmtree, self.scratch, ignore_errors=True)
-        for leftover in [*self.output.glob(f"{UNFINISHED}*"), *self.output.glob(f"*/{UNFINISHED}*")]:
+        for leftover in [
+            path for inside in ("", "*/", "features/*/") for path in self.output.glob(f"{inside}{UNFINISHED}*")
+        ]:
             leftover.unlink()
         if self._fits:
             if advice := missing_openmp():

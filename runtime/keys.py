@@ -65,10 +65,15 @@ def changed_arguments(kind: type, arguments: Mapping[str, Any]) -> dict[str, Any
     """The arguments that differ from their defaults, so that a release which adds one changes no key."""
     defaults = _defaults(kind)
     return {
-        name: value
-        for name, value in arguments.items()
-        if not (name in defaults and type(value) is type(defaults[name]) and repr(value) == repr(defaults[name]))
+        name: value for name, value in arguments.items() if not (name in defaults and _is_same(value, defaults[name]))
     }
+
+
+def _is_same(value: Any, default: Any) -> bool:
+    """A tuple comes back from a record as a list, and must give the same key."""
+    if isinstance(default, tuple):
+        return isinstance(value, list | tuple) and len(value) == len(default) and all(map(_is_same, value, default))
+    return type(value) is type(default) and repr(value) == repr(default)
 
 
 @lru_cache(maxsize=1024)

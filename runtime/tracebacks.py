@@ -1,5 +1,6 @@
 """The traceback of a failure in the user's own code, wherever that code ran."""
 
+import linecache
 import sys
 import traceback
 from collections.abc import Iterator
@@ -22,6 +23,7 @@ def user_traceback(error: BaseException) -> str:
     """
     if (trace := _trace(error)) is None:
         return ""
+    linecache.checkcache()  # The file may have been edited since this process last showed a line of it.
     return "".join(["Traceback (most recent call last):\n", *traceback.format_list(trace[0]), trace[1]]).rstrip()
 
 

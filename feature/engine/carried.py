@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from medalist.competition.strings import STRING
 from medalist.feature.base import Feature, SupervisedFeature
 from medalist.feature.data import Block, Data, Labels
 from medalist.feature.engine.blocks import stack_rows, take_rows
@@ -23,7 +24,7 @@ def fingerprints(frame: pd.DataFrame) -> np.ndarray:
     plain = {}
     for place, (_, column) in enumerate(frame.items()):
         if column.dtype.kind in "iu":
-            column = column.astype("str")
+            column = column.astype(STRING)
         plain[place] = column.dt.as_unit("us") if column.dtype.kind == "M" else column
     return pd.util.hash_pandas_object(pd.DataFrame(plain), index=False).to_numpy()
 

@@ -65,7 +65,7 @@ def _readings(index: pd.Index, data: Data) -> Iterator[tuple[pd.Index, pd.Index]
     inputs = [level.name for level in levels if level.name in data.kinds]
     for level in levels:
         if level.name == data.id_name:
-            yield level.astype("str"), pd.Index(data.ids).astype("str")
+            yield level.astype(STRING), pd.Index(data.ids).astype(STRING)
         elif level.name not in inputs:
             yield level, pd.Index(data.positions)
             yield level, pd.RangeIndex(len(data))

@@ -7,6 +7,7 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
+from medalist.competition.strings import STRING
 from medalist.feature.data import Data
 from medalist.feature.tabular.levels import codes_of, cross
 from medalist.runtime.errors import InputError, unknown
@@ -74,12 +75,12 @@ def _joint_codes(left: pd.Series, right: pd.Series) -> np.ndarray:
     levels = [pd.Series(np.asarray(side)) for side in (ours, theirs)]
     kinds = {side.dtype.kind for side in levels}
     if "M" in kinds:
-        levels = [pd.to_datetime(side.astype("str"), errors="coerce", format="ISO8601") for side in levels]
+        levels = [pd.to_datetime(side.astype(STRING), errors="coerce", format="ISO8601") for side in levels]
     elif kinds & set("fb"):
         levels = [pd.to_numeric(side, errors="coerce").astype(float) for side in levels]
     elif kinds != {"i"}:
         # One file may spell 007 or 7.0 where the other spells 7, unless a file itself tells those apart.
-        plain = [side.astype("str").str.replace(r"^0*(\d+)(?:\.0*)?$", r"\1", regex=True) for side in levels]
+        plain = [side.astype(STRING).str.replace(r"^0*(\d+)(?:\.0*)?$", r"\1", regex=True) for side in levels]
         levels = plain if all(side.is_unique for side in plain) else levels
     joint = pd.factorize(pd.concat(levels))[0]
     return np.concatenate(
@@ -139,7 +140,7 @@ def _named_levels(table: pd.DataFrame) -> list[str]:
     return [
         str(name)
         for name, column in strings.items()
-        if column.nunique() >= 10 and not column.dropna().astype("str").str.fullmatch(r"[\d.]+").all()
+        if column.nunique() >= 10 and not column.dropna().astype(STRING).str.fullmatch(r"[\d.]+").all()
     ]
 
 

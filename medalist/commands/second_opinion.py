@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from medalist.commands.refit import refit
+from medalist.competition.strings import STRING
 from medalist.ensemble.estimate import estimate
 from medalist.model.trials.trial import Trial
 from medalist.runtime.errors import InputError
@@ -31,7 +32,7 @@ def by_slice(workspace: Workspace, trials: Sequence[Trial], column: str) -> pd.D
         raise InputError("Say how to score again: --on another fold file, or --by a column.")
     values, rows = c.column(column, "slice"), folds.scored_rows
     if values.nunique() <= MOST_LEVELS:
-        slices = values.take(rows).astype("str").fillna("(blank)").to_numpy()
+        slices = values.take(rows).astype(STRING).fillna("(blank)").to_numpy()
     else:
         seen = [values.take(folds.valid(s)).isin(values.take(folds.train(s))) for s in range(folds.n_splits)]
         slices = np.where(np.concatenate(seen), "seen", "unseen")

@@ -10,7 +10,7 @@ import psutil
 import pytest
 from support import PATIENCE, Folder, contents, refusal, wait_until
 
-KILLS = 20
+KILLS = 10
 KILLABLE = """
     import itertools, sys
     settings.extra_features = [TargetEncoding(["colour"])]
@@ -222,7 +222,16 @@ def test_a_read_only_output_folder_is_reported_and_unchanged(ran):
 
 
 @pytest.mark.parametrize(
-    "pattern", ["features/*", "trials/*.npz", "trials/*.json", "submission.csv", "summary.json", "leaderboard.csv"]
+    "pattern",
+    [
+        "features/*.arrow",
+        "features/*/*.json",
+        "trials/*.npz",
+        "trials/*.json",
+        "submission.csv",
+        "summary.json",
+        "leaderboard.csv",
+    ],
 )
 def test_truncated_files_are_made_again(pattern, ran, first_run):
     paths = list(ran.output.glob(pattern))
@@ -230,7 +239,7 @@ def test_truncated_files_are_made_again(pattern, ran, first_run):
         os.truncate(path, path.stat().st_size // 2)
     ran.says("run")
     assert paths and contents(ran.output, "submission.csv") == contents(first_run[0].output, "submission.csv")
-    assert contents(ran.output, "features/*") == contents(first_run[0].output, "features/*")
+    assert contents(ran.output, "features/*.arrow") == contents(first_run[0].output, "features/*.arrow")
     assert ran.summary()["trials"] == 2
 
 

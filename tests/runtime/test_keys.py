@@ -178,3 +178,12 @@ def test_a_file_that_the_code_only_writes_is_no_input(tmp_path):
     before = key_of(source + "read_text()"), key_of(source + "write_text('run')")
     (tmp_path / "file").write_text("run")
     assert key_of(source + "read_text()") != before[0] and key_of(source + "write_text('run')") == before[1]
+
+
+def test_a_spec_made_again_from_its_record_has_the_same_key():
+    from medalist import TargetEncoding, Tfidf
+    from medalist.runtime.keys import users_key
+    from medalist.runtime.spec import describe, revive
+
+    for spec in (TargetEncoding(["shop"]), Tfidf("title"), Tfidf("title", "char", (2, 5))):
+        assert users_key(revive(describe(spec))) == users_key(spec)
