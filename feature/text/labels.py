@@ -27,6 +27,10 @@ class _Labelled(NamedTuple):
     level_names: tuple[str, ...]
     values: np.ndarray | None
 
+    @property
+    def carries(self) -> str:
+        return f"the terms and labels of {len(self.levels):,} training rows"
+
 
 class _Baseline(NamedTuple):
     references: References
@@ -34,6 +38,10 @@ class _Baseline(NamedTuple):
     slopes: np.ndarray
     intercept: float
     errors: np.ndarray
+
+    @property
+    def carries(self) -> str:
+        return f"the terms and residuals of {len(self.errors):,} training rows"
 
 
 class LabelSimilarity(SupervisedFeature):

@@ -1,5 +1,7 @@
 """A text among the other texts that the same query found. No labels are used."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -11,7 +13,7 @@ from medalist.feature.text.crosses import QueryTerms
 from medalist.feature.text.overlap import locate
 from medalist.feature.text.roles import searches
 from medalist.feature.text.state import OnePass, TextState
-from medalist.feature.text.tokens import TextColumns, as_column, hash_texts, named_pair, read_texts, read_tokens
+from medalist.feature.text.tokens import TextColumns, as_column, hash_rows, named_pair, read_texts, read_tokens
 from medalist.feature.text.vectors import ratio, row_sums
 
 
@@ -35,20 +37,23 @@ class QueryConsensus(OnePass, Feature):
         return list(dict.fromkeys([*super().upstream(), *self.terms.upstream()]))
 
     def _apply(self, state: TextState, data: Data) -> pd.DataFrame:
-        columns = [self.query, self.text, self.terms.query, self.terms.text]
-        hashes = {column: hash_texts(data, column) for column in dict.fromkeys(columns)}
-        keys = pd.util.hash_pandas_object(pd.DataFrame(dict(enumerate(hashes.values()))), index=False).to_numpy()
-        texts = state.learn("texts", lambda: [read_texts(data, column) for column in hashes])
+        columns = list(dict.fromkeys([self.query, self.text, self.terms.query, self.terms.text]))
+        keys = hash_rows(data, columns)
+        texts = state.learn("texts", lambda: [read_texts(data, column) for column in columns])
         fitted_keys, output = state.learn("output", lambda: (keys, self._measure(data, data[self.terms])))
         if (new := np.flatnonzero(~np.isin(keys, fitted_keys))).size:
             pooled = {
                 column: pd.concat([as_column(*fitted), as_column(*read_texts(data, column)).take(new)])
-                for column, fitted in zip(hashes, texts, strict=True)
+                for column, fitted in zip(columns, texts, strict=True)
             }
             measured = self._measure(pooled, self.terms._apply(TextState(), pooled))
             fitted_keys, output = np.append(fitted_keys, keys[new]), pd.concat([output, measured.iloc[len(output) :]])
         distinct, first = np.unique(fitted_keys, return_index=True)
         return output.take(first[np.searchsorted(distinct, keys)]).reset_index(drop=True)
+
+    def fit_transform(self, data: Data) -> tuple[TextState, pd.DataFrame]:
+        state, output = super().fit_transform(data)
+        return replace(state, carries=f"the cleaned queries and texts of {len(data):,} rows"), output
 
     def _measure(self, data: TextColumns, terms: sparse.csr_matrix) -> pd.DataFrame:
         tokens, queries, texts = read_tokens(data, self.query, self.text)

@@ -19,10 +19,12 @@ class TextState:
     Args:
         values: What has been learnt.
         fitting: Whether the rows at hand are the ones to learn from.
+        carries: In words, any rows that it holds as they are.
     """
 
     values: dict[str, Any] = field(default_factory=dict)
     fitting: bool = True
+    carries: str | None = None
 
     def learn(self, name: str, how: Callable[[], T]) -> T:
         """Compute and store a value while fitting, and afterwards return the stored one.

@@ -173,6 +173,12 @@ def hash_texts(data: TextColumns, column: Column) -> np.ndarray:
     return pd.util.hash_array(texts.to_numpy(zero_copy_only=False), categorize=False)[rows]
 
 
+def hash_rows(data: TextColumns, columns: Iterable[Column]) -> np.ndarray:
+    """Return a 64-bit hash of each row's texts in several columns."""
+    hashes = np.column_stack([hash_texts(data, column) for column in columns])
+    return pd.util.hash_pandas_object(pd.DataFrame(hashes), index=False).to_numpy()
+
+
 def read_tokens(
     data: TextColumns, *columns: Column, unit: str = "word", state: TextState | None = None
 ) -> tuple[Any, ...]:
