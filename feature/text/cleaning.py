@@ -15,7 +15,7 @@ from medalist.feature.data import Data
 from medalist.feature.text.tokens import CleanedText, Tokens, as_column, read_texts, read_tokens, strings, tokenise
 from medalist.runtime.errors import unknown
 
-_MARKUP = r"(?is)<script\b.*?</script>|<style\b.*?</style>|<!--.*?-->|</?[a-z][^<>]*>"
+MARKUP = r"(?is)<script\b.*?</script>|<style\b.*?</style>|<!--.*?-->|</?[a-z][^<>]*>"
 _STOP_WORDS = (
     "a about after all also am an and any are as at be been but by can could did do does for from had has have he her "
     "him his how i if in into is it its me my of on or our she so than that the their them then there these they this "
@@ -77,7 +77,7 @@ class CleanText(CleanedText):
         return as_column(words.joined(), rows)
 
     def _words(self, texts: pa.Array) -> Tokens:
-        chunks = Tokens.split(pc.replace_substring_regex(texts, _MARKUP, " ") if self.html else texts)
+        chunks = Tokens.split(pc.replace_substring_regex(texts, MARKUP, " ") if self.html else texts)
         spellings = strings(map(html.unescape, chunks.vocabulary.to_pylist())) if self.html else chunks.vocabulary
         spellings = pc.utf8_lower(spellings) if self.lower else spellings
         if self.units:

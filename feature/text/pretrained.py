@@ -1,6 +1,6 @@
-"""Pretrained sentence embeddings. They need the `pretrained` extra, and a default run never uses them."""
+"""Sentence embeddings from a pretrained encoder whose weights stay as they are."""
 
-from typing import ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -8,69 +8,120 @@ import pandas as pd
 from medalist.feature.base import Column, Feature
 from medalist.feature.data import Data
 from medalist.feature.engine.profile import DataProfile
+from medalist.feature.text.checkpoint import Checkpoint, folder_content
+from medalist.feature.text.hub import SMALL_ENGLISH
 from medalist.feature.text.roles import pairs, prose
-from medalist.feature.text.tokens import named, read_texts, source
+from medalist.feature.text.tokens import as_column, hash_rows, hash_texts, named, read_texts, source
 from medalist.feature.text.vectors import dense_cosines, ratio
 from medalist.runtime.errors import InputError
+from medalist.runtime.resources import Resources
 
 
 class SentenceEmbedding(Feature):
-    """A sentence-transformers vector of length one for each text, and zeros for a blank."""
+    """A vector of length one for each text, and zeros for a blank.
+
+    Args:
+        column: A column of text.
+        model: Any encoder: a name on the Hugging Face hub, or a folder.
+        max_tokens: Longer texts are cut here.
+        pair: A second column, read together with the first as a cross-encoder does.
+
+    Example:
+        Model(SVM(), features=[SentenceEmbedding("review")])
+    """
 
     default: ClassVar[bool] = False
     forms = ("scaled", "sparse")
 
     column: Column
-    model: str = "sentence-transformers/all-MiniLM-L6-v2"
-    """A name on the Hugging Face hub, or a folder."""
+    model: str = SMALL_ENGLISH
     max_tokens: int = 128
+    pair: "Column | None" = None
 
     @property
     def name(self) -> str:
-        return f"SentenceEmbedding {source(self.column)}"
+        return f"SentenceEmbedding {' / '.join(map(source, self._columns()))}"
 
-    def compute(self, data: Data) -> np.ndarray:
-        try:
-            from sentence_transformers import SentenceTransformer
-        except ImportError as error:
-            raise InputError("it needs sentence-transformers. Run: pip install 'medalist[pretrained]'") from error
-        try:
-            encoder = SentenceTransformer(str(self.model))
-        except (OSError, ValueError) as error:
-            raise InputError(f"the model {self.model!r} did not load. Give a hub name or a folder. {error}") from error
-        encoder.max_seq_length = min(self.max_tokens, encoder.max_seq_length or self.max_tokens)
-        distinct, rows = read_texts(data, self.column)
-        texts = distinct.to_pylist()
-        vectors = encoder.encode(texts, batch_size=64, normalize_embeddings=True, show_progress_bar=False)
-        return np.where(np.array([[bool(text)] for text in texts]), vectors, 0)[rows]
+    def resources(self) -> Resources:
+        return Resources(gpus=1)
+
+    def __content__(self) -> Any:
+        return (*super().__content__(), *folder_content(self.model))
+
+    def _columns(self) -> list[Column]:
+        return [self.column] if self.pair is None else [self.column, self.pair]
+
+    def fit(self, data: Data) -> Checkpoint:
+        return Checkpoint.of(self.model)
+
+    def transform(self, state: Checkpoint, data: Data) -> np.ndarray:
+        from medalist.feature.text.encoder import Encoder
+
+        encoder = Encoder(state)
+        texts = pd.concat([as_column(*read_texts(data, column)) for column in self._columns()], axis=1)
+        examples, rows = encoder.tokenise(texts, self.max_tokens)
+        vectors = np.stack(encoder.in_batches(examples, lambda batch: encoder.pooled([examples[i] for i in batch])))
+        vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+        return vectors[rows] * (texts != "").to_numpy().any(axis=1, keepdims=True)
 
     @classmethod
     def suggest(cls, profile: DataProfile) -> list[Feature]:
         return [cls(text.column) for text in prose(profile)]
 
 
+class _Queries(NamedTuple):
+    rows: np.ndarray
+    """The hashes of the fitted rows."""
+    totals: pd.DataFrame
+    """For each query's hash: the sums of the values that `_read` gives."""
+    best: pd.Series
+
+
 class EmbeddingSimilarity(Feature):
-    """The cosine of two embeddings, also against the query's other rows, and the text's cosine to their texts."""
+    """The cosine of two embeddings, also against the query's other rows, and the text's cosine to their texts.
+
+    Args:
+        query: The `SentenceEmbedding` of the query.
+        text: That of the text, by the same model.
+    """
 
     default: ClassVar[bool] = False
 
-    query: Feature
-    text: Feature
+    query: SentenceEmbedding
+    text: SentenceEmbedding
 
-    def compute(self, data: Data) -> pd.DataFrame:
-        asked, found = data[self.query], data[self.text]
-        if asked.shape != found.shape:
-            raise InputError("the two embeddings differ in size. Use one model for both.")
-        queries = pd.factorize(pd.util.hash_pandas_object(asked, index=False))[0]
-        cosine = pd.Series(dense_cosines(asked.to_numpy(), found.to_numpy()))
-        others = (found.groupby(queries).transform("sum") - found).to_numpy()
+    def upstream(self) -> list[Feature]:
+        return list(dict.fromkeys([*super().upstream(), *self.query.upstream(), *self.text.upstream()]))
+
+    def fit(self, data: Data) -> _Queries:
+        queries, rows, values = self._read(data)
+        return _Queries(rows, values.groupby(queries).sum(), values[1].groupby(queries).max())
+
+    def transform(self, state: _Queries, data: Data) -> pd.DataFrame:
+        queries, rows, values = self._read(data)
+        # A new row is compared with the fitted rows and the other new ones, and a fitted row as it was.
+        is_new = ~np.isin(rows, state.rows)
+        new = values[is_new].groupby(queries[is_new])
+        totals = state.totals.reindex(queries, fill_value=0).to_numpy(float)
+        totals = totals + new.sum().reindex(queries, fill_value=0).to_numpy(float) * is_new[:, None]
+        best = np.fmax(state.best.reindex(queries).to_numpy(), new[1].max().reindex(queries).where(is_new).to_numpy())
+        cosine, found = values[1].to_numpy(), values.to_numpy()[:, 3:]
         columns = {
             "cosine": cosine,
-            "cosine above mean": cosine - cosine.groupby(queries).transform("mean"),
-            "cosine below best": cosine.groupby(queries).transform("max") - cosine,
-            "likeness to others": ratio((others * found.to_numpy()).sum(axis=1), np.bincount(queries)[queries] - 1),
+            "cosine above mean": cosine - ratio(totals[:, 1], totals[:, 2]),
+            "cosine below best": best - cosine,
+            "likeness to others": ratio(((totals[:, 3:] - found) * found).sum(axis=1), totals[:, 0] - 1),
         }
         return named(f"{source(self.query)} / {source(self.text)} embedding", columns)
+
+    def _read(self, data: Data) -> tuple[np.ndarray, np.ndarray, pd.DataFrame]:
+        """Hashes of each row's query and of the whole row; then a one, its cosine, whether it has one, and its text."""
+        asked, found = data[self.query].to_numpy(), data[self.text].to_numpy()
+        if asked.shape != found.shape:
+            raise InputError("the two embeddings differ in size. Use one model for both.")
+        cosine = dense_cosines(asked, found)
+        values = pd.DataFrame(np.column_stack([np.ones_like(cosine), cosine, ~np.isnan(cosine), found]))
+        return hash_texts(data, self.query.column), hash_rows(data, [self.query.column, self.text.column]), values
 
     @classmethod
     def suggest(cls, profile: DataProfile) -> list[Feature]:

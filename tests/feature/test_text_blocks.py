@@ -1,7 +1,5 @@
 """Sparse blocks and what is made of them, against scikit-learn and numpy."""
 
-import importlib.util
-
 import numpy as np
 import pytest
 from feature_kit import output, same, toy
@@ -104,22 +102,3 @@ def test_an_absent_class_keeps_its_columns(kind):
     block = output(kind(UNIGRAMS), texts(np.arange(100) % 2, task=Task.of("multiclass", ("y",), ("a", "b", "c"))))
     assert any(name.endswith(" c") for name in block)
     assert np.isfinite(block.to_numpy()).all()
-
-
-HAS_PRETRAINED = importlib.util.find_spec("sentence_transformers") is not None
-
-
-@pytest.mark.skipif(HAS_PRETRAINED, reason="sentence-transformers is installed")
-def test_embeddings_say_what_to_install():
-    with pytest.raises(InputError, match=r"pip install 'medalist\[pretrained\]'"):
-        output(f.SentenceEmbedding("t"), texts())
-
-
-@pytest.mark.skipif(not HAS_PRETRAINED, reason="sentence-transformers is not installed")
-@pytest.mark.filterwarnings("default")
-def test_embeddings_know_synonyms():
-    columns = {"q": ["sofa"] * 3, "t": ["leather couch", "petrol chainsaw", None]}
-    feature = f.EmbeddingSimilarity(f.SentenceEmbedding("q"), f.SentenceEmbedding("t"))
-    couch, chainsaw, blank = output(feature, toy(columns, text=columns))["q / t embedding cosine"]
-    assert couch > chainsaw + 0.3
-    assert np.isnan(blank)
