@@ -6,6 +6,7 @@ from concurrent.futures import FIRST_EXCEPTION, Future, wait
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
+import cloudpickle
 import numpy as np
 
 from medalist.model.model import Model
@@ -106,11 +107,12 @@ class Run:
             return {}
         earlier, scored = self.earlier, self.runner.folds.scored_splits
         done = [split for split, test in enumerate(stored.test_by_split) if not np.isnan(test).any()]
-        outcomes, fits = {}, len(earlier.rounds)
+        outcomes, fits, kept = {}, len(earlier.rounds), self.runner.trials.models.load(earlier.key) or {}
         for split, rounds, last in zip(done, earlier.rounds, earlier.cut_at or earlier.rounds, strict=False):
             valid, test = stored.valid[scored == split], stored.test_by_split[split]
             fit = Fitted(valid, test, rounds, last, bool(earlier.cut_at), earlier.importances)
-            outcomes[split] = Outcome(fit, earlier.seconds / fits, earlier.fit_seconds / fits, None)
+            model = cloudpickle.dumps(kept[split]) if split in kept else None
+            outcomes[split] = Outcome(fit, earlier.seconds / fits, earlier.fit_seconds / fits, model)
         return {split: outcome for split, outcome in outcomes.items() if split in self._splits}
 
     def _fit_splits(self) -> None:
