@@ -10,6 +10,7 @@ from .learners import Linear as Linear
 from .learners import NaiveBayes as NaiveBayes
 from .learners import NeuralNet as NeuralNet
 from .learners import RandomForest as RandomForest
+from .learners import Transformer as Transformer
 from .learners import XGBoost as XGBoost
 from .model import Model as Model
 from .training.problem import Fitted as Fitted

@@ -10,4 +10,5 @@ from .light_gbm import LightGBM as LightGBM
 from .linear import Linear as Linear
 from .linear import NaiveBayes as NaiveBayes
 from .neural import NeuralNet as NeuralNet
+from .transformer.learner import Transformer as Transformer
 from .xg_boost import XGBoost as XGBoost
