@@ -5,7 +5,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from medalist.competition.source import Source
 from medalist.runtime.errors import InputError, places, unknown
@@ -53,6 +53,8 @@ class Settings(Source):
         seed: For new folds, learners and searches.
         workers: How many cores to use; by default all.
         cluster: A Dask scheduler's address, or a `Client`.
+        text_model: The default run's pretrained encoder: a hub name, a folder, or False for none. By default it
+            suits the text.
         model_disk: The gigabytes of fitted models to keep.
         public_share: The share of the test rows that the public leaderboard scores.
         verbose: Print choices and progress.
@@ -77,6 +79,7 @@ class Settings(Source):
     seed: int = 0
     workers: int | None = None
     cluster: Any = None
+    text_model: str | Path | Literal[False] | None = None
     model_disk: float = 2.0
     public_share: float = 0.3
     verbose: bool = True
@@ -104,6 +107,8 @@ class Settings(Source):
         ]:
             if (value := getattr(self, name)) is not None and not (isinstance(value, kind) and value >= least):
                 raise InputError(f"{name} is {value!r}. Give a {'whole ' * (kind is int)}number of at least {least}.")
+        if not (self.text_model is False or isinstance(self.text_model, str | Path | None)):
+            raise InputError(f"text_model is {self.text_model!r}. Give a model's name or folder, or False for none.")
         if not 0 < self.public_share <= 1:
             raise InputError(f"public_share is {self.public_share}. Give a share above 0 and at most 1.")
         if self.seed is None or self.seed >= 10**5:

@@ -40,6 +40,11 @@ SETTINGS: dict[str, dict[str, Any]] = {
     "prune": {"type": bool, "metavar": "yes|no", "help": "Stop hopeless trials early.  [default: yes]"},
     "seed": {"type": int, "metavar": "N", "help": "[default: 0]"},
     "workers": {"type": int, "metavar": "N", "help": "[default: all cores]"},
+    "text_model": {
+        "type": lambda name: name != "none" and name,
+        "metavar": "NAME",
+        "help": "A pretrained encoder's hub name or folder, or none.  [default: one that suits the text]",
+    },
     "model_disk": {"type": float, "metavar": "GB", "help": "For fitted models.  [default: 2]"},
     "cluster": {"metavar": "ADDRESS", "help": "Run on this Dask scheduler."},
 }
