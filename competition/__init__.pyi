@@ -38,6 +38,8 @@ from .metrics.regression import Pearson as Pearson
 from .metrics.regression import Pinball as Pinball
 from .metrics.regression import Poisson as Poisson
 from .metrics.regression import Spearman as Spearman
+from .new_rows import load_new_rows as load_new_rows
+from .schema import Schema as Schema
 from .scoring import ScoredRows as ScoredRows
 from .source import Source as Source
 from .submission.layout import Layout as Layout

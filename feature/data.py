@@ -72,7 +72,7 @@ class Data:
             competition: The loaded competition.
         """
         c = competition
-        return cls(c.rows, c.ids, c.kinds, c.tables, c.table_kinds, c.n_train, c.n_test)
+        return cls(c.rows, c.id_values, c.kinds, c.tables, c.table_kinds, c.n_train, c.n_test)
 
     @classmethod
     def of_new(cls, rows: pd.DataFrame, ids: pd.Series, tables: Mapping[str, pd.DataFrame] | None = None) -> "Data":
@@ -130,7 +130,7 @@ class Data:
 
     @property
     def ids(self) -> pd.Series:
-        """Each row's id, as it was spelt."""
+        """Each row's id: integers if all ids are plain integers, and otherwise strings as they were spelt."""
         self.reads.columns.add(self.id_name)
         return self._take(self._ids)
 

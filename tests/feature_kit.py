@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from medalist.competition.competition import Competition
-from medalist.competition.metrics.builtin import usual_metric
+from medalist.competition.metrics.names import usual_metric
 from medalist.competition.strings import STRING
 from medalist.competition.task import Task
 from medalist.feature.data import Data, Labels

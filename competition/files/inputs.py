@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-import pyarrow as pa
+import pandas as pd
 
 from medalist.competition.files.candidates import describe
 from medalist.competition.files.new_rows import FileRoles, SideRole
 from medalist.competition.files.pieces import hash_rows
-from medalist.competition.files.reading import with_rows as with_rows
 from medalist.competition.files.roles import Files, find_files
 from medalist.competition.files.side_tables import (
     find_key,
@@ -20,7 +19,7 @@ from medalist.competition.files.side_tables import (
     without_repeats,
 )
 from medalist.competition.files.table import UNNAMED, Table, listed
-from medalist.competition.inference.ids import match_ids
+from medalist.competition.inference.ids import match_rows
 from medalist.competition.source import Source
 from medalist.runtime.errors import InputError
 
@@ -36,7 +35,7 @@ class Inputs:
         sample: The sample submission.
         extra: Labelled rows from elsewhere.
         side: The side tables by name.
-        labels: The training rows' targets, where the host ships them in a file of their own.
+        shared_labels: The key of a file of labels, if several training rows have one label there.
         has_test_file: False if only the sample submission says what to predict.
         ids_overlap: Whether a side table's training and test pieces use the same ids for different rows. Set by
             `keep_linked`.
@@ -48,7 +47,7 @@ class Inputs:
     sample: Table | None = None
     extra: Table | None = None
     side: dict[str, Table] = field(default_factory=dict)
-    labels: Table | None = None
+    shared_labels: tuple[str, ...] = ()
     has_test_file: bool = True
     ids_overlap: bool = False
 
@@ -83,10 +82,9 @@ def read_inputs(source: Source, notes: list[str]) -> Inputs:
         encoding=source.encoding, separator=source.separator, decimal=source.decimal, id=source.id, kinds=source.kinds
     )
     roles = FileRoles(reading, files.train.name, files.test and files.test.name, (*test.columns,), (*train.columns,))
-    inputs = Inputs(
-        train, test, roles, tables.get("sample"), tables.get("extra"), {}, tables.get("labels"), "test" in tables
-    )
-    _join_labels(inputs, source)
+    inputs = Inputs(train, test, roles, tables.get("sample"), tables.get("extra"), has_test_file="test" in tables)
+    if "labels" in tables:
+        _join_labels(inputs, tables["labels"], source.dayfirst)
     notes += unused
     _read_side_tables(inputs, files, names, source.tables is not None, notes)
     return inputs
@@ -188,16 +186,26 @@ def _ids_overlap(inputs: Inputs, side: dict[str, Table], id_columns: Sequence[st
     return is_split and reuses_values(inputs.train.strings(column), inputs.test.strings(column))
 
 
-def _join_labels(inputs: Inputs, source: Source) -> None:
-    train, labels = inputs.train, inputs.labels
-    if labels is None:
-        return
-    added = {name: cells for name, cells in labels.columns.items() if name not in train}
-    key = next((name for name in labels.columns if name in train), None)
-    if key is not None and labels.strings(key).is_unique and train.strings(key).is_unique:
-        rows = match_ids(train.strings(key), labels.strings(key), source.dayfirst)
-        added = {name: cells.take(pa.array(rows, mask=rows < 0)) for name, cells in added.items()}
-    elif key is not None or labels.n_rows != train.n_rows:
-        return
-    inputs.train = replace(train, name=f"{train.name} with {labels.name}", columns=train.columns | added)
-    inputs.labels = None
+def _join_labels(inputs: Inputs, labels: Table, dayfirst: bool | None) -> None:
+    """On the columns that both files have, or by position where those do not tell the labels apart."""
+    train = inputs.train
+    key = [name for name in labels.columns if name in train]
+    key = [name for name in key if not name.startswith(UNNAMED)] or key
+    ours, theirs = ([table.strings(name).str.strip() for name in key] for table in (train, labels))
+    if labels.n_rows == train.n_rows and all(map(pd.Series.equals, ours, theirs)):
+        rows = np.arange(train.n_rows)
+    elif not key:
+        raise InputError(
+            f"{labels.name} has {labels.n_rows:,} rows, {train.name} has {train.n_rows:,}, and they share no column. "
+            "Add the id to both."
+        )
+    elif (repeats := pd.Series(hash_rows(labels, key)).duplicated()).any():
+        spelt = listed(cells[repeats.argmax()] for cells in theirs)
+        raise InputError(f"{labels.name} has several rows for {listed(key)} {spelt}. Keep one label for each.")
+    elif ((rows := match_rows(ours, theirs, dayfirst)) < 0).all():
+        raise InputError(f"No row of {labels.name} matches a row of {train.name} on {listed(key)}. Check both files.")
+    else:
+        inputs.shared_labels = tuple(key) if np.bincount(rows[rows >= 0]).max() > 1 else ()
+    added = labels.without(train.columns).take(rows)
+    name, lists = f"{train.name} with {labels.name}", (*train.lists, *labels.lists)
+    inputs.train = replace(train.with_columns(added.columns), name=name, lists=lists)

@@ -21,7 +21,8 @@ from medalist.competition.files.pieces import stack
 from medalist.competition.files.records import read_json
 from medalist.competition.files.table import UNNAMED, Cells, Table, distinct_names, listed
 from medalist.competition.files.workbooks import WORKBOOKS, read_sheet
-from medalist.competition.inference.numbers import BLANK_WORDS, BLANKS, find_decimal_mark
+from medalist.competition.inference.cells import BLANKS_OF_ANY_SORT
+from medalist.competition.inference.numbers import find_decimal_mark
 from medalist.competition.source import Source
 from medalist.runtime.errors import InputError
 
@@ -135,7 +136,7 @@ def _check_first_row(table: Table) -> None:
     """Units or a second header would pass for a row of data, and turn the id into words."""
     spelt = [cells[:20].to_pylist() for cells in islice(table.columns.values(), 200) if cells.type != pa.float64()]
     counted = [top for top, *rest in filter(None, spelt) if any(rest) and all(map(_NUMBER.match, filter(None, rest)))]
-    words = [top for top in counted if top and not _NUMBER.match(top) and top.lower() not in (*BLANKS, *BLANK_WORDS)]
+    words = [top for top in counted if top and not _NUMBER.match(top) and top.lower() not in BLANKS_OF_ANY_SORT]
     if table.n_rows >= 10 and len(words) >= max(2, len(counted) / 2):
         raise InputError(
             f"{table.name}: the row under the header has {listed(map(repr, words), 3)} where the others have numbers. "

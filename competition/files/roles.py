@@ -51,7 +51,8 @@ def find_files(source: Source, notes: list[str]) -> Files:
         source: The settings.
         notes: Gets the files that have no role, with the reason.
     """
-    settings = {"train": source.train, "test": source.test, "sample": source.sample, "extra": source.extra_train}
+    settings = {"train": source.train, "test": source.test, "sample": source.sample}
+    settings["extra"] = None if source.extra_train is False else source.extra_train
     given = {role: describe(locate(table, source), source) for role, table in settings.items() if table is not None}
     for role, candidate in given.items():
         candidate.role = role

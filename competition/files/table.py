@@ -94,12 +94,36 @@ class Table:
         columns = {name: pc.filter(cells, mask) for name, cells in self.columns.items()}
         return replace(self, columns=columns, n_rows=int(wanted.sum()))
 
+    def take(self, rows: np.ndarray) -> "Table":
+        """Return a table of the rows at some positions.
+
+        Args:
+            rows: The positions, in any order; -1 gives a row of empty cells.
+        """
+        positions = pa.array(rows, mask=rows < 0)
+        columns = {name: cells.take(positions) for name, cells in self.columns.items()}
+        return replace(self, columns=columns, n_rows=len(rows), skipped=())
+
+    def only(self, names: Iterable[str]) -> "Table":
+        """Return the table with some of its columns.
+
+        Args:
+            names: The columns to keep, in order. Those that it lacks are ignored.
+        """
+        return replace(self, columns={name: self.columns[name] for name in names if name in self})
+
+    def with_columns(self, columns: Mapping[str, pa.ChunkedArray]) -> "Table":
+        """Return the table with further columns.
+
+        Args:
+            columns: Their cells by name.
+        """
+        return replace(self, columns={**self.columns, **columns})
+
     def with_empty_rows(self) -> "Table":
         """Return the table with its skipped rows back in place."""
         is_empty = np.isin(np.arange(self.n_rows + len(self.skipped)), self.skipped)
-        rows = pa.array(np.cumsum(~is_empty) - 1, mask=is_empty)
-        columns = {name: cells.take(rows) for name, cells in self.columns.items()}
-        return replace(self, columns=columns, n_rows=len(rows), skipped=())
+        return self.take(np.where(is_empty, -1, np.cumsum(~is_empty) - 1))
 
     def named_like(self, names: Iterable[str]) -> "Table":
         """Return the table with its columns spelt as another table spells them.
@@ -196,6 +220,15 @@ def defines_columns(columns: Iterable[Iterable[object]], names: Iterable[str]) -
         if len({re.sub(r"\d+", "", name) for name in named}) > 1 and 2 * len(named) >= len(cells):
             return True
     return False
+
+
+def as_cells(strings: pd.Series) -> pa.ChunkedArray:
+    """Return strings as a table's column.
+
+    Args:
+        strings: With NaN for empty cells.
+    """
+    return pa.table({"cells": pa.array(strings.astype(STRING))})["cells"]
 
 
 def join_chunks(chunks: list[pa.Array]) -> pa.ChunkedArray:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from medalist.competition.competition import Kind
-from medalist.competition.inference.values import number_names
+from medalist.competition.strings import mean_count
 
 _SAMPLED_ROWS = 200_000
 _MOST_CATEGORIES = 64
@@ -30,15 +30,6 @@ def infer_kinds(columns: Mapping[str, pd.Series], joining: Collection[str]) -> d
     return kinds
 
 
-def as_kind(column: pd.Series, kind: Kind) -> pd.Series:
-    if kind == "text":
-        return column.astype("str")
-    if kind in ("number", "date") or isinstance(column.dtype, pd.CategoricalDtype):
-        return column
-    codes, levels = pd.factorize(column, sort=True)
-    return pd.Series(pd.Categorical.from_codes(codes, pd.Index(number_names(levels.to_numpy()))))
-
-
 def _own_kind(column: pd.Series) -> tuple[Kind, str]:
     if column.dtype.kind == "f":
         return "number", "numbers or True/False"
@@ -53,9 +44,9 @@ def _own_kind(column: pd.Series) -> tuple[Kind, str]:
 
 def _is_language(levels: pd.Series) -> bool:
     """Sentences and search queries are; names of two capitalised words and codes like `B/0/P` are not."""
-    if levels.str.count(_UNSPACED_SCRIPTS).mean() >= 4:
+    if mean_count(levels, _UNSPACED_SCRIPTS) >= 4:
         return True
-    words = levels.str.count(_WORD).mean()
+    words = mean_count(levels, _WORD)
     return bool(words >= 3 or (words >= 1.5 and (levels == levels.str.lower()).mean() > 0.5))
 
 

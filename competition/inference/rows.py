@@ -1,20 +1,25 @@
-"""The ids of all rows, the order of the test rows, and the submission's way back from that order."""
+"""The ids of all rows, the order of the test rows, and rows that are no data."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from medalist.competition.files.table import Table
-from medalist.competition.inference.ids import Identity, match_ids, sample_positions
-from medalist.competition.inference.labels import Goal
-from medalist.competition.submission.layout import Layout, match_outputs, own_outputs, takes_labels
+from medalist.competition.inference.ids import Identity, match_ids
+from medalist.competition.inference.numbers import plain_numbers
+from medalist.competition.inference.values import parse_column
+from medalist.competition.inference.words import INTEGER, Levels
+from medalist.competition.strings import STRING, contains, fullmatch
 from medalist.runtime.errors import InputError
+
+TEST_PREFIX = "test "
+"""Before the test rows' ids, where the training rows have the same ids and side tables must tell them apart."""
+_MOST_SUMMED = 12
 
 
 def training_ids(identity: Identity, train: Table, notes: list[str]) -> pd.Series:
-    """Distinct, since folds and predictions are stored by id."""
+    """The training rows' ids, made distinct, since folds and predictions are stored by id."""
     ids = identity.spell(train)
     if ids is None:
         return numbered(0, train.n_rows)
@@ -24,12 +29,18 @@ def training_ids(identity: Identity, train: Table, notes: list[str]) -> pd.Serie
         notes.append(
             f"{(repeat > 0).sum():,} training rows repeat an earlier id, and are told apart by #2, #3 and so on"
         )
-        return ids.mask((repeat > 0) | (ids == ""), ids + "#" + (repeat + 1).astype("str"))
+        return ids.mask((repeat > 0) | (ids == ""), ids + "#" + (repeat + 1).astype(STRING))
     return ids
 
 
 def numbered(start: int, count: int) -> pd.Series:
-    return pd.Series(np.arange(start, start + count)).astype("str")
+    """Ids for rows that have none."""
+    return pd.Series(np.arange(start, start + count)).astype(STRING)
+
+
+def are_integers(ids: pd.Series) -> bool:
+    """Whether the ids can be integers without a change in spelling."""
+    return bool(fullmatch(ids[:100], INTEGER).all() and fullmatch(ids, INTEGER).all())
 
 
 def order_test_rows(ids: pd.Series | None, columns: Mapping[str, pd.Series], rows: slice) -> np.ndarray:
@@ -37,53 +48,74 @@ def order_test_rows(ids: pd.Series | None, columns: Mapping[str, pd.Series], row
     keys = [] if ids is None else [pd.factorize(ids, sort=True)[0], ids.str.len().to_numpy()]
     if ids is None or not ids.is_unique:
         content = pd.DataFrame({name: column.iloc[rows] for name, column in columns.items()})
-        keys.insert(0, pd.util.hash_pandas_object(content, index=False).to_numpy())
+        hashes = pd.util.hash_pandas_object(content, index=False) if columns else np.arange(rows.stop - rows.start)
+        keys.insert(0, np.asarray(hashes))
     return np.lexsort(keys)
 
 
-def as_ids(cells: pd.Series, ids: pd.Series, dayfirst: bool | None) -> pd.Series:
-    """A side table's id column, spelt as the rows that it refers to spell theirs."""
-    positions = match_ids(cells, ids, dayfirst)
-    return cells.mask(positions >= 0, ids.iloc[positions].to_numpy()).astype("category")
+def side_ids(
+    cells: pd.Series, test_start: int | None, ids: pd.Series, as_integers: bool, dayfirst: bool | None
+) -> pd.Series:
+    """Return a side table's id column as a category, spelt as the rows that it refers to spell theirs.
 
+    Args:
+        cells: The column.
+        test_start: Where its test piece starts, if the test file uses the training file's ids again.
+        ids: The rows' ids.
+        as_integers: Whether those are integers.
+        dayfirst: The user's setting.
+    """
 
-def lay_out(
-    identity: Identity, test: Table, sample: Table | None, goal: Goal, dayfirst: bool | None, notes: list[str]
-) -> Layout:
-    """With its `order` in positions among the test file's rows."""
-    ids = identity.spell(test)
-    if identity.columns and ids is None:
-        raise InputError(f"{test.name} lacks the id, {' and '.join(identity.columns)}. Add it.")
-    if ids is not None and ids.hasnans:
-        raise InputError(
-            f"{test.name}: the id {identity.name!r} is blank on row {ids.isna().argmax() + 1:,}. "
-            "Fill it in, or remove the row."
-        )
-    if sample is None:
-        names, header = own_outputs(goal), [identity.name]
-        own = numbered(0, test.n_rows) if ids is None else ids
-        outputs, header = match_outputs(names, goal), [*header, *names]
-        return Layout(
-            tuple(header), {0: own}, np.arange(test.n_rows), outputs, goal.task, takes_labels(goal), goal.spellings
-        )
-    outputs = match_outputs([name for name in sample.columns if name not in identity.in_sample], goal)
-    places = {at: name for at, name in enumerate(sample.columns) if name in identity.in_sample}
-    spelt = {at: sample.strings(name) for at, name in places.items()}
-    layout = Layout(sample.header, spelt, np.arange(0), outputs, goal.task, takes_labels(goal), goal.spellings)
-    order = sample_positions(identity, test, sample, dayfirst)
-    if len(order) < test.n_rows / 2:
-        notes.append(f"{sample.name} shows only {len(order):,} rows, so the submission has all of {test.name}'s")
-        return for_test_file(layout, identity, test)
-    if len(order) < test.n_rows:
-        notes.append(f"The submission leaves out {test.n_rows - len(order):,} test rows, as {sample.name} does")
-    return replace(layout, order=order)
+    def respelt(part: pd.Series, known: pd.Series) -> pd.Series:
+        positions = match_ids(part, known, dayfirst)
+        return part.mask(positions >= 0, known.take(positions).set_axis(part.index)) if len(known) else part
 
-
-def for_test_file(layout: Layout, identity: Identity, test: Table) -> Layout:
-    """The same columns, with a test file's own rows and ids."""
-    ids = identity.spell(test)
-    if len(layout.ids) > 1:
-        spelt = {at: test.strings(name) for at, name in zip(layout.ids, identity.columns, strict=True)}
+    if test_start is None:
+        cells = respelt(cells, ids)
     else:
-        spelt = {at: numbered(int(old[0]), test.n_rows) if ids is None else ids for at, old in layout.ids.items()}
-    return replace(layout, ids=spelt, order=np.arange(test.n_rows))
+        is_test = ids.str.startswith(TEST_PREFIX)
+        test = respelt(cells.iloc[test_start:], ids[is_test].str.removeprefix(TEST_PREFIX))
+        cells = pd.concat([respelt(cells.iloc[:test_start], ids[~is_test]), TEST_PREFIX + test])
+    return Levels(are_integers=as_integers).apply(cells.astype("category"))
+
+
+def without_sum_row(table: Table, notes: list[str]) -> Table:
+    """Leave out a last or first row whose numbers are the sums of their columns, labelled or not."""
+    for row in (table.n_rows - 1, 0):
+        if table.n_rows >= 10 and _is_sum_row(table, row):
+            notes.append(f"Left out: row {row + 1:,} of {table.name}, which holds the sums of the other rows")
+            return table.keep(np.arange(table.n_rows) != row)
+    return table
+
+
+def _is_sum_row(table: Table, row: int) -> bool:
+    """Whether half of the row's numbers are sums or means. One sum must lie outside its column's range."""
+    names = list(table.columns)
+    names = names if len(names) <= 200 else [*names[:100], *names[-100:]]
+    spelt = pd.Series([str(table.columns[name][row].as_py()) for name in names], dtype=STRING)
+    names = [
+        name
+        for name, is_number in zip(names, contains(spelt, r"^\W{0,3}\d[\d.,' ]*\W{0,3}$"), strict=True)
+        if is_number
+    ]
+    names = names[-_MOST_SUMMED:]
+    sums = summaries = 0
+    for seen, name in enumerate(reversed(names)):
+        if seen - summaries > len(names) / 2:
+            return False
+        if (values := _numbers(table, name)) is not None and np.isfinite(others := np.delete(values, row)).any():
+            total, rounding = np.nansum(others), 0.0 if values[row] % 1 else 0.5 * bool((others % 1 > 0).any())
+            slack = rounding + 0.005 * bool((others % 1 > 0).any()) + 1e-4 * abs(total)
+            is_sum = abs(values[row] - total) <= slack and total != 0
+            sums += is_sum and not np.nanmin(others) <= total <= np.nanmax(others) and np.count_nonzero(others) >= 5
+            summaries += is_sum or abs(values[row] - np.nanmean(others)) <= 0.005 * np.nanstd(others)
+    return bool(sums and summaries >= len(names) / 2)
+
+
+def _numbers(table: Table, column: str) -> np.ndarray | None:
+    if (values := plain_numbers(table, column)) is not None:
+        return np.where(np.abs(values) < 1e150, values, np.nan)
+    try:
+        return parse_column([table], column, True, "number").values.to_numpy()
+    except InputError:
+        return None

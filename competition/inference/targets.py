@@ -6,10 +6,18 @@ from itertools import takewhile
 import numpy as np
 
 from medalist.competition.files.table import UNNAMED, Table, listed, loose
-from medalist.competition.inference.numbers import BLANKS_OF_ANY_SORT, is_blank
-from medalist.competition.inference.values import plain_names
+from medalist.competition.inference.cells import BLANKS_OF_ANY_SORT, is_blank
+from medalist.competition.inference.words import plain_names
 from medalist.competition.source import Source
 from medalist.runtime.errors import InputError
+
+FEW_ROWS = 30
+"""With fewer rows than this, what a test file shows may be chance."""
+
+
+def is_stub(test: Table, train: Table) -> bool:
+    """Whether the test file is a few rows that stand in for hidden ones, and so is evidence of nothing."""
+    return test.n_rows < min(FEW_ROWS, train.n_rows / 10)
 
 
 def find_targets(
@@ -17,16 +25,10 @@ def find_targets(
 ) -> tuple[list[str], str]:
     """The targets and the reason. `outputs` are the sample submission's columns other than the id."""
     if source.target is not None:
-        names = [source.target] if isinstance(source.target, str) else source.target
-        return list(dict.fromkeys(train.find(name) for name in names)), "as set"
+        return given_targets(train, source), "as set"
     if outputs and all(name in train for name in outputs):
         return list(outputs), "the sample submission asks for it"
-    candidates = [
-        name
-        for name in train.columns
-        if name not in spoken_for and not name.startswith(UNNAMED) and is_absent(name, test, train)
-        if is_blank(train.strings(name)).mean() < (0.5 if name in test else 1)
-    ]
+    candidates = absent_columns(train, test, spoken_for)
     if not candidates:
         raise InputError(
             f"{test.name} has every column of {train.name}, so none stands out as the target. Set --target."
@@ -43,8 +45,27 @@ def find_targets(
         return candidates, "the test file lacks them, and each row has a 1 in just one"
     raise InputError(
         f"Which is the target: {listed(candidates, 20)}? {test.name} lacks each of them. "
-        "Set --target, or `target=[...]` for several."
+        f'Name it, as in `--target "{candidates[-1]}"`, or set `target=[...]` for several.'
     )
+
+
+def absent_columns(train: Table, test: Table, spoken_for: Sequence[str]) -> list[str]:
+    """The training columns that could be a target, since the test file lacks them or leaves them blank."""
+    absent = [
+        name
+        for name in train.columns
+        if name not in spoken_for and not name.startswith(UNNAMED) and is_absent(name, test, train)
+        if is_blank(train.strings(name)).mean() < (0.5 if name in test else 1)
+    ]
+    if is_stub(test, train):  # A column that is sometimes blank can be so on each of a few rows.
+        return [name for name in absent if name not in test or not is_blank(train.strings(name)).any()] or absent
+    return absent
+
+
+def given_targets(train: Table, source: Source) -> list[str]:
+    """The columns that the `target` setting names."""
+    names = [source.target] if isinstance(source.target, str) else source.target or ()
+    return list(dict.fromkeys(train.find(name) for name in names))
 
 
 def match_columns(outputs: Sequence[str], names: Sequence[str]) -> list[int] | None:
@@ -71,7 +92,8 @@ def is_absent(column: str, test: Table, train: Table) -> bool:
 
 
 def is_one_hot(table: Table, columns: Sequence[str]) -> bool:
-    cells = np.column_stack([plain_names(table.strings(name)).str.lower().fillna("") for name in columns])
+    """Whether each row has a 1 in just one of `columns`, and 0 in the others."""
+    cells = np.column_stack([plain_names(table.strings(name)).str.lower().fillna("").tolist() for name in columns])
     ones = np.isin(cells, ["1", "true"])
     return bool((ones | np.isin(cells, ["0", "false"])).all() and (ones.sum(axis=1) == 1).all())
 

@@ -1,7 +1,8 @@
 """One column's cells, from every table that has the column, into numbers, dates or words."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -10,88 +11,148 @@ import pyarrow.compute as pc
 
 from medalist.competition.competition import Kind
 from medalist.competition.files.table import Table
-from medalist.competition.inference.dates import find_dayfirst, looks_like_date, parse_dates
-from medalist.competition.inference.numbers import BLANK_WORDS, BLANKS, is_blank, parse_numbers, plain_numbers
+from medalist.competition.inference.cells import Cells
+from medalist.competition.inference.dates import DateFormat, looks_like_date
+from medalist.competition.inference.durations import DurationFormat, looks_like_duration
+from medalist.competition.inference.numbers import NumberFormat, magnitude, plain_numbers
+from medalist.competition.inference.words import WordFormat
+from medalist.competition.strings import contains, fullmatch
 from medalist.runtime.errors import InputError
 
 _TRUTH = {"false": 0.0, "true": 1.0}
 _SERIAL = r"0\d+|\d{16,}"
 """Digits that are a name: as a number they would lose their leading zeros or their last digits."""
-_CLEAN_SHARE = 0.95
-"""Of the distinct values, for the rest to count as typing errors in a column of numbers or dates."""
+_STRAY_SHARE = 0.05
+"""The share of the rows and of the distinct values that may be typing errors in a column of numbers or dates."""
+
+
+@dataclass(frozen=True)
+class TruthFormat:
+    """A column of True and False."""
+
+    def read(self, part: Cells) -> np.ndarray:
+        """1 or 0 for each spelling in `part`; NaN for any other word."""
+        spellings = part.spellings.str.lower()
+        return np.select([spellings.isin(["true", "1", "1.0"]), spellings.isin(["false", "0", "0.0"])], [1, 0], np.nan)
+
+
+Format: TypeAlias = NumberFormat | DateFormat | DurationFormat | TruthFormat | WordFormat
 
 
 @dataclass
 class Parsed:
+    """A column's values.
+
+    Args:
+        values: The tables' rows end to end: float64, datetime64, or for words a `category` with sorted levels.
+        format: What reads further cells in the same way.
+        strays: The number of rows with each spelling that was read as blank, being unlike the others.
+    """
+
     values: pd.Series
-    """The tables' rows end to end: float64, datetime64, or for words a `category` with sorted levels."""
-    strays: Sequence[str] = ()
-    """Cells that were read as blank because they are no number or date like the others."""
+    format: Format
+    strays: dict[str, int]
 
 
-@dataclass
-class _Part:
-    """One table's share of the column, as distinct spellings so that each is parsed once."""
+def parse_column(
+    tables: Sequence[Table], column: str, dayfirst: bool | None, kind: Kind | None = None, stub: Table | None = None
+) -> Parsed:
+    """Find one format for a column from all the tables that hold it, and read them with it.
 
-    table: Table
-    where: str
-    spellings: pd.Series
-    codes: np.ndarray
-
-    @classmethod
-    def of(cls, table: Table, column: str) -> "_Part":
-        codes, distinct = pd.factorize(table.strings(column))
-        spellings = pd.Series(distinct).str.strip()
-        if not pc.all(pc.string_is_ascii(pa.array(spellings)), min_count=0).as_py():
-            spellings = spellings.str.normalize("NFC").str.replace("\xa0", " ")
-        return cls(table, f"{table.name}, column {column!r}", spellings, codes)
-
-    def spread(self, distinct: np.ndarray, blank: object) -> np.ndarray:
-        return np.append(distinct, np.array([blank], distinct.dtype))[self.codes]
-
-
-def parse_column(tables: Sequence[Table], column: str, dayfirst: bool | None, kind: Kind | None = None) -> Parsed:
-    """The tables are parsed one by one, since each may have its own spelling, but must agree on the type."""
-    if kind in (None, "number"):
-        plain = [plain_numbers(table, column) for table in tables]
-        if len(numbers := [part for part in plain if part is not None]) == len(plain):
-            values = np.concatenate(numbers)
-            if kind or not _may_be_more_than_numbers(tables, column, values):
-                return Parsed(_finite(values))
-    parts = [_Part.of(table, column) for table in tables]
-    filled = [part.spellings[~is_blank(part.spellings)] for part in parts]
-    everything = pd.concat(filled, ignore_index=True)
-    probe = everything.iloc[:: len(everything) // 500 + 1]
-    if kind in (None, "number") and everything.str.lower().isin(list(_TRUTH)).all() and len(everything):
-        truths = [part.spellings.str.lower().map(_TRUTH).to_numpy(np.float64) for part in parts]
-        return _joined(parts, truths, np.nan)
-    if kind == "date" or (kind is None and looks_like_date(probe).mean() > 0.5):
-        dated = _joined(parts, _dates(parts, everything, dayfirst), "NaT")
-        if kind or _is_clean(dated, everything):
-            return dated
-    if kind != "text" and (kind == "number" or probe.str.contains(r"^\W{0,3}(?:\w{1,3}\W{1,2})?\d").mean() > 0.5):
-        numbers = [parse_numbers(part.spellings, part.table.decimal, part.where) for part in parts]
-        counted = _joined(parts, numbers, np.nan)
-        fits = _is_clean(counted, everything) if kind is None else not counted.strays
-        if kind == "number" or (fits and not _are_serials(everything)):
-            return Parsed(_finite(counted.values.to_numpy()), counted.strays)
-        if not counted.strays:
-            return Parsed(_words(parts, [_number_names(*pair) for pair in zip(parts, numbers, strict=True)]))
+    Args:
+        tables: Those that hold the column, the training table first.
+        column: Its name.
+        dayfirst: The user's setting.
+        kind: The kind that the user gave it.
+        stub: One of `tables` that is read but has no say in the format.
+    """
+    values = _all_plain(tables, column) if kind in (None, "number") else None
+    if values is not None and (kind or not _may_be_more_than_numbers(tables, column, values)):
+        plain = NumberFormat("." if (values[:200] % 1 > 0).any() else None, typical=magnitude(values))
+        return Parsed(pd.Series(values, copy=False), plain, {})
+    parts = [Cells.of(table, column) for table in tables]
+    voters = [part for part, table in zip(parts, tables, strict=True) if table is not stub] or parts
+    everything = pd.concat([part.filled for part in voters], ignore_index=True)
+    formats = list(_likely_formats(voters, everything, dayfirst, kind))
+    for found in formats:
+        read = {part: found.read(part) for part in voters}
+        is_complete = not _strays(read)
+        if isinstance(found, NumberFormat) and kind != "number" and (kind or _are_serials(everything)):
+            if is_complete:
+                return _read(parts, WordFormat(numbers=found))
+        elif is_complete or _are_typing_errors(read) or (kind and found is formats[-1]):
+            return _joined({part: read[part] if part in read else found.read(part) for part in parts}, found)
     if kind is None:
-        _check_agreement(parts, filled)
-    return Parsed(_words(parts, [part.spellings for part in parts]))
+        _check_agreement(voters)
+    return _read(parts, WordFormat.fit(voters))
 
 
-def number_names(values: np.ndarray) -> pd.Series:
-    """Numbers as the names of levels: `7`, never `7.0`."""
-    whole = (values == np.round(values)) & (np.abs(values) < 2.0**63)
-    names = pd.Series(np.where(whole, values, 0).astype(np.int64)).astype("str")
-    return names if whole.all() else names.where(whole, pd.Series(values).astype("str"))
+def read_column(table: Table, column: str, known: Format) -> Parsed:
+    """Read `column` of `table` in a format that is `known` from other tables."""
+    is_plain = isinstance(known, NumberFormat) and known.decimal != "," and not known.percent
+    if is_plain and (values := _all_plain([table], column)) is not None:
+        return Parsed(pd.Series(values, copy=False), known, {})
+    return _read([Cells.of(table, column)], known)
 
 
-def plain_names(spellings: pd.Series) -> pd.Series:
-    """One spelling for `7`, `007` and `7.0`, so that keys match between files."""
-    return spellings.str.strip().str.replace(r"^0*(\d+)([.,]0)?$", r"\1", regex=True)
+def _likely_formats(
+    parts: list[Cells], everything: pd.Series, dayfirst: bool | None, kind: Kind | None
+) -> Iterator[NumberFormat | DateFormat | DurationFormat | TruthFormat]:
+    probe = everything.iloc[:: len(everything) // 500 + 1]
+    if kind in (None, "number") and len(everything) and everything.str.lower().isin(list(_TRUTH)).all():
+        yield TruthFormat()
+    elif kind == "date" or (kind is None and looks_like_date(probe).mean() > 0.5):
+        yield DateFormat.fit(parts, dayfirst)
+        if kind is None and fullmatch(probe, r"\d+").mean() > 0.5:
+            yield NumberFormat.fit(parts)
+    elif kind == "number" or (kind != "text" and contains(probe, r"^\W{0,3}(?:\w{1,3}\W{1,2}|PT?)?\d").mean() > 0.5):
+        if kind in (None, "number") and looks_like_duration(probe).mean() > 0.5:
+            if (numbers := NumberFormat.fit(parts)).unit:
+                yield numbers
+            yield DurationFormat.fit(parts)
+        elif kind in (None, "number") or not contains(probe, r"\pL").any():
+            yield NumberFormat.fit(parts)
+
+
+def _read(parts: list[Cells], known: Format) -> Parsed:
+    if isinstance(known, WordFormat):
+        return Parsed(known.read_all(parts), known, {})
+    return _joined({part: known.read(part) for part in parts}, known)
+
+
+def _joined(read: dict[Cells, np.ndarray], found: Format) -> Parsed:
+    is_date = isinstance(found, DateFormat)
+    values = np.concatenate([part.spread(distinct, "NaT" if is_date else np.nan) for part, distinct in read.items()])
+    return Parsed(pd.Series(values if is_date else _finite(values), copy=False), found, _strays(read))
+
+
+def _strays(read: dict[Cells, np.ndarray]) -> dict[str, int]:
+    strays: dict[str, int] = {}
+    for part, values in read.items():
+        unread = pd.isna(values) & part.is_filled
+        for spelling, count in zip(part.spellings[unread].tolist(), part.counts[unread].tolist(), strict=True):
+            strays[spelling] = strays.get(spelling, 0) + count
+    return strays
+
+
+def _are_typing_errors(read: dict[Cells, np.ndarray]) -> bool:
+    """Whether blanking the strays loses little. Two codes that cover many rows are no typing errors."""
+    strays = _strays(read)
+    n_rows = sum(part.counts[part.is_filled].sum() for part in read)
+    share = sum(strays.values()) / n_rows
+    if len(strays) > _STRAY_SHARE * sum(len(part.filled) for part in read):
+        return bool(share <= _STRAY_SHARE / 10)
+    if share <= _STRAY_SHARE or (len(strays) == 1 and not any(map(str.isdigit, *strays))):
+        return True  # One word such as `unmeasured` is told apart as well by a blank.
+    values = np.concatenate([values[~pd.isna(values)] for values in read.values()])
+    are_measurements = values.dtype.kind == "f" and (_finite(values) % 1 > 0).mean() > 0.5
+    return bool(values.dtype.kind == "M" or (are_measurements and len(values) > n_rows * (1 - share) / 2))
+
+
+def _all_plain(tables: Sequence[Table], column: str) -> np.ndarray | None:
+    plain = [plain_numbers(table, column) for table in tables]
+    numbers = [part for part in plain if part is not None]
+    return _finite(np.concatenate(numbers)) if len(numbers) == len(plain) else None
 
 
 def _may_be_more_than_numbers(tables: Sequence[Table], column: str, values: np.ndarray) -> bool:
@@ -104,61 +165,24 @@ def _may_be_more_than_numbers(tables: Sequence[Table], column: str, values: np.n
 
 
 def _are_serials(spellings: pd.Series) -> bool:
-    digits = spellings.str.fullmatch(r"\d+(\.0)?").all() and spellings.str.len().max() > 2
-    return bool(digits and spellings.str.fullmatch(_SERIAL).any())
+    digits = fullmatch(spellings, r"\d+(\.0)?").all() and spellings.str.len().max() > 2
+    return bool(digits and fullmatch(spellings, _SERIAL).any())
 
 
-def _is_clean(parsed: Parsed, spellings: pd.Series) -> bool:
-    return len(parsed.strays) <= (1 - _CLEAN_SHARE) * len(spellings)
-
-
-def _finite(values: np.ndarray) -> pd.Series:
+def _finite(values: np.ndarray) -> np.ndarray:
     infinite = np.isinf(values)
-    return pd.Series(np.where(infinite, np.nan, values) if infinite.any() else values, copy=False)
+    return np.where(infinite, np.nan, values) if infinite.any() else values
 
 
-def _dates(parts: list[_Part], everything: pd.Series, dayfirst: bool | None) -> list[np.ndarray]:
-    def order(part: _Part) -> bool | None:
-        shown = (dayfirst, find_dayfirst(part.spellings), find_dayfirst(everything))
-        return next((answer for answer in shown if answer is not None), None)
-
-    return [parse_dates(part.spellings, order(part), part.where) for part in parts]
-
-
-def _joined(parts: list[_Part], parsed: list[np.ndarray], blank: object) -> Parsed:
-    pairs = list(zip(parts, parsed, strict=True))
-    strays = [cell for part, values in pairs for cell in part.spellings[pd.isna(values) & ~is_blank(part.spellings)]]
-    return Parsed(pd.Series(np.concatenate([part.spread(values, blank) for part, values in pairs])), strays)
-
-
-def _number_names(part: _Part, values: np.ndarray) -> pd.Series:
-    is_digits = part.spellings.str.fullmatch(r"\d+(\.0)?")
-    return plain_names(part.spellings).where(is_digits, number_names(values))
-
-
-def _words(parts: list[_Part], names: list[pd.Series]) -> pd.Series:
-    names = [name.mask(name.str.lower().isin(BLANKS)) for name in names]
-    has_blanks = [(part.codes < 0).any() or name.hasnans for part, name in zip(parts, names, strict=True)]
-    if any(has_blanks):
-        # A file that has `NA` where another has empty cells, and no empty cells itself, means blank by it.
-        real = pd.concat([name for name, blanks in zip(names, has_blanks, strict=True) if blanks])
-        real = real[real.str.lower().isin(BLANK_WORDS)]
-        names = [name.mask(name.str.lower().isin(BLANK_WORDS) & ~name.isin(real)) for name in names]
-    positions, levels = pd.factorize(pd.concat(names), sort=True)
-    own = np.split(positions, np.cumsum([len(name) for name in names])[:-1])
-    codes = np.concatenate([part.spread(found, -1) for part, found in zip(parts, own, strict=True)])
-    return pd.Series(pd.Categorical.from_codes(codes, levels))
-
-
-def _check_agreement(parts: list[_Part], filled: list[pd.Series]) -> None:
+def _check_agreement(parts: list[Cells]) -> None:
     """Numbers or dates in one file and something else in another would silently become unrelated categories."""
 
     def sort(spellings: pd.Series) -> str | None:
-        dated, counted = looks_like_date(spellings), spellings.str.fullmatch(r"[-+]?[\d.,]+")
+        dated, counted = looks_like_date(spellings), fullmatch(spellings, r"[-+]?[\d.,]+")
         return "dates" if dated.all() else "numbers" if counted.all() else None if (dated | counted).any() else "words"
 
-    sorts = {sort(cells[:200]): (part, cells) for part, cells in zip(parts, filled, strict=True) if len(cells) > 1}
+    sorts = {sort(part.filled[:200]): part for part in parts if len(part.filled) > 1}
     sorts.pop(None, None)
     if len(sorts) > 1:
-        found = "; ".join(f"{part.where} has {name} such as {cells.iloc[0]!r}" for name, (part, cells) in sorts.items())
+        found = "; ".join(f"{part.where} has {name} such as {part.filled.iloc[0]!r}" for name, part in sorts.items())
         raise InputError(f"{found}. Spell them alike, or set the column's kind with `kinds`.")

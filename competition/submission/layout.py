@@ -1,84 +1,140 @@
 """The submission in the host's exact format: its columns, its rows, its spelling of ids and labels."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from medalist.competition.files.table import listed
-from medalist.competition.inference.labels import Goal
-from medalist.competition.inference.targets import match_columns
+from medalist.competition.submission.shaping import Shaper
+from medalist.competition.submission.spelling import NumberStyle
 from medalist.competition.task import Task
-from medalist.runtime.errors import InputError
 from medalist.runtime.files import atomic
 
 
 @dataclass(frozen=True, eq=False)
 class Layout:
+    """Turns predictions for a competition's test rows into its submission.
+
+    Args:
+        header: The submission's column names.
+        ids: The cells of the id columns, by their place in the header.
+        order: For each row of the submission, its position among the test rows, or -1 for a row in `known`. If the
+            submission has a column for each period, rows x periods.
+        outputs: For each other column, the target, class, quantile or rank that it holds; -1 for a class that no
+            training row has.
+        task: What is predicted.
+        takes_labels: Whether the predictions are classes and not numbers.
+        spellings: Each target's classes as the submission spells them.
+        style: How it spells numbers.
+        joiner: What stands between several labels in one cell, if the targets are such labels.
+        has_index: Whether the first column only counts the rows.
+        repeats: How many rows each id has, for the k best classes as k rows.
+        known: The cells of the training rows that the sample lists too, indexed by id.
+        shaper: The user's function that reshapes the result.
+    """
+
     header: tuple[str, ...]
     ids: dict[int, pd.Series]
-    """The id columns, by their place in the header."""
     order: np.ndarray
-    """For each row of the submission, its position among the competition's test rows."""
     outputs: tuple[int, ...]
-    """For each other column, the target or class that it holds; -1 for a class that no training row has."""
     task: Task
     takes_labels: bool
     spellings: tuple[tuple[str, ...], ...]
+    style: NumberStyle = field(default_factory=NumberStyle)
+    joiner: str | None = None
+    has_index: bool = False
+    repeats: int = 1
+    known: pd.DataFrame | None = None
+    shaper: Shaper | None = None
 
     def frame(self, decoded: np.ndarray) -> pd.DataFrame:
-        """`decoded` is a decoder's output for the competition's test rows, in their order."""
-        decoded = np.asarray(decoded).reshape(len(decoded), -1)[self.order]
-        if not np.isfinite(decoded).all():
+        """Return the submission.
+
+        Args:
+            decoded: A decoder's output for the competition's test rows, in their order.
+        """
+        decoded = np.asarray(decoded).reshape(len(decoded), -1)
+        if not np.isfinite(decoded[self.order]).all():
             raise ValueError("A submission cannot hold blank or infinite predictions.")
-        filled = iter(self._per_class(decoded) if self._is_per_class else self._per_target(decoded))
+        if self.order.ndim == 2:
+            cells = [self._cells(decoded[rows])[0] for rows in self.order.T]
+        else:
+            cells = self._cells(self._by_rank(decoded[self.order]))
+        if self.known is not None:
+            known = (column.to_numpy() for _, column in self.known.items())
+            cells = [_with_known(own, self.order < 0, given) for own, given in zip(cells, known, strict=True)]
+        filled = iter(cells)
         columns = {at: self.ids[at] if at in self.ids else next(filled) for at in range(len(self.header))}
-        return pd.DataFrame(columns).set_axis(list(self.header), axis=1)
+        frame = pd.DataFrame(columns).set_axis(list(self.header), axis=1)
+        return frame if self.shaper is None else self.shaper(frame)
 
     def write(self, decoded: np.ndarray, path: Path) -> None:
+        """Write the submission as CSV, whole or not at all.
+
+        Args:
+            decoded: A decoder's output for the competition's test rows, in their order.
+            path: The file to write.
+        """
+        frame = self.frame(decoded)
         with atomic(Path(path)) as temporary:
-            self.frame(decoded).to_csv(temporary, index=False, lineterminator="\n")
+            frame.to_csv(temporary, index=False, lineterminator="\n")
 
-    @property
-    def _is_per_class(self) -> bool:
-        return len(self.outputs) > len(self.task.targets)
+    def prediction_columns(self, decoded: np.ndarray) -> dict[str, np.ndarray]:
+        """Return the submission's columns other than the id, named and spelt as in the file.
 
-    def _per_class(self, decoded: np.ndarray) -> list[np.ndarray]:
-        if self.takes_labels:
-            return [(decoded[:, 0] == at).astype(int) for at in self.outputs]
-        chances = np.hstack([1 - decoded, decoded]) if self.task.kind == "binary" else decoded
-        return [chances[:, at] if at >= 0 else np.zeros(len(chances)) for at in self.outputs]
+        Args:
+            decoded: A decoder's output for any rows.
+        """
+        names = [name for at, name in enumerate(self.header) if at not in self.ids]
+        cells = self._cells(np.asarray(decoded).reshape(len(decoded), -1))
+        return dict(zip(self.task.targets if self.order.ndim == 2 else names, cells, strict=True))
 
-    def _per_target(self, decoded: np.ndarray) -> list[np.ndarray]:
+    def for_sorted_rows(self, sorting: np.ndarray, test: pd.DataFrame) -> "Layout":
+        """Return the layout for the test file's rows once they have been sorted.
+
+        Args:
+            sorting: The positions in the file of the sorted rows.
+            test: The sorted rows' inputs, for the user's function.
+        """
+        order = np.where(self.order < 0, -1, np.argsort(sorting)[self.order])
+        shaper = self.shaper and replace(self.shaper, test=test.take(order).reset_index(drop=True))
+        return replace(self, order=order, shaper=shaper)
+
+    def without_rows(self) -> "Layout":
+        """Return the columns and spellings alone, from which layouts for other test rows are made."""
+        ids = {at: pd.Series(cells.iloc[:1].tolist(), dtype=cells.dtype) for at, cells in self.ids.items()}
+        return replace(self, ids=ids, order=self.order[:0].copy(), shaper=self.shaper and Shaper(self.shaper.function))
+
+    def _by_rank(self, decoded: np.ndarray) -> np.ndarray:
+        if self.repeats == 1:
+            return decoded
+        ranks = pd.Series(self.order).groupby(self.order).cumcount().to_numpy()
+        return np.take_along_axis(decoded, np.minimum(ranks, decoded.shape[1] - 1)[:, None], axis=1)
+
+    def _cells(self, decoded: np.ndarray) -> list[np.ndarray]:
+        task = self.task
+        if self.joiner is not None:
+            return [_joined(self.joiner, (np.array(task.targets, object)[row > 0] for row in decoded))]
         if not self.takes_labels:
-            return [decoded[:, at] for at in self.outputs]
+            if task.kind == "binary" and len(self.outputs) > len(task.targets):
+                decoded = np.hstack([1 - decoded, decoded])
+            return [self.style.spell(decoded[:, at] if at >= 0 else np.zeros(len(decoded))) for at in self.outputs]
         positions = decoded.astype(int)
-        if positions.shape[1] > len(self.task.targets):  # The k best classes, for MAP@k.
-            return [np.array([" ".join(row) for row in np.array(self.spellings[0], object)[positions]])]
+        if positions.shape[1] > len(task.targets):  # The k best classes.
+            best = np.array(self.spellings[0], object)[positions]
+            return [_joined(" ", best)] if len(self.outputs) == 1 else list(best.T)
+        if len(self.outputs) > len(task.targets):
+            return [(positions[:, 0] == at).astype(int) for at in self.outputs]
         return [np.array(self.spellings[at], object)[positions[:, at]] for at in self.outputs]
 
 
-def takes_labels(goal: Goal) -> bool:
-    return goal.metric.takes == "labels" and goal.task.kind != "regression"
+def _joined(joiner: str, rows: Iterable[np.ndarray]) -> np.ndarray:
+    return np.array([joiner.join(row) for row in rows], object)
 
 
-def own_outputs(goal: Goal) -> list[str]:
-    """The prediction columns where there is no sample to follow."""
-    return list(goal.task.targets if takes_labels(goal) else goal.task.prediction_names)
-
-
-def match_outputs(names: Sequence[str], goal: Goal) -> tuple[int, ...]:
-    """What each of the submission's prediction columns holds."""
-    task, found = goal.task, None
-    if len(names) == len(task.targets) == len(own_outputs(goal)):
-        found = [0] if len(names) == 1 else match_columns(names, task.targets)
-    elif len(task.targets) == 1 and len(names) > 1 and (task.predicts_probabilities or takes_labels(goal)):
-        found = match_columns(names, task.classes)
-    if found is None:
-        raise InputError(
-            f"The sample submission has the columns {listed(names)}, but {goal.metric.name} on a {task.kind} task "
-            f"gives {listed(own_outputs(goal))}. Check --metric and --target, or rename the sample's columns."
-        )
-    return tuple(found)
+def _with_known(cells: np.ndarray, is_known: np.ndarray, known: np.ndarray) -> np.ndarray:
+    cells = cells.astype(np.result_type(cells, known))
+    cells[is_known] = known
+    return cells

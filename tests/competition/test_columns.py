@@ -166,7 +166,7 @@ def test_the_whole_numbers_that_span_a_panel_are_keys(load):
 def test_set_kinds_and_drops_win(load):
     files = split({"zone": [10, 2, 10, 2.0], "size": ["1", "big", "3", "4"], "junk": [1, 2, 3, 4]})
     competition = load(files, kinds={"Zone": "category", "size": "number"}, drop=["junk"])
-    assert cells(competition.rows["zone"]) == ["10", "2", "10", "2"]
+    assert cells(competition.rows["zone"]) == [10, 2, 10, 2]
     assert cells(competition.rows["size"]) == [1, None, 3, 4]
     assert competition.kinds == {"zone": "category", "size": "number", "other": "number"}
 
@@ -178,8 +178,8 @@ def test_keys_spelt_differently_in_a_side_table_are_equal(load):
     competition = load(files | {"stores": stores, "events": events, "notes": "term,meaning\nx,y\n"})
     assert list(competition.tables) == ["events", "stores"]
     assert competition.rows["Store"].dtype == competition.tables["stores"]["Store"].dtype
-    assert cells(competition.rows["Store"]) == ["1", "2", "3", None, "2", "1"]
-    assert cells(competition.tables["stores"]["Store"]) == ["1", "2", "3", None]
+    assert cells(competition.rows["Store"]) == [1, 2, 3, None, 2, 1]
+    assert cells(competition.tables["stores"]["Store"]) == [1, 2, 3, None]
     assert cells(competition.tables["events"]["id"]) == ["01", "01", "5", "9", None]
 
 
@@ -192,7 +192,7 @@ def test_a_file_with_the_target_is_never_a_side_table(load):
 def test_a_side_table_in_a_training_and_a_test_piece(load):
     pieces = {"train_device": "id,os\n0,a\n1,b\n", "test_device": "id,os\n3,c\n"}
     table = load(split({"x": [1, 2, 3, 5]}) | pieces, train="train.csv", test="test.csv").tables["device"]
-    assert table.to_dict("list") == {"id": ["0", "1", "3"], "os": ["a", "b", "c"]}
+    assert table.to_dict("list") == {"id": [0, 1, 3], "os": ["a", "b", "c"]}
 
 
 def test_blank_targets_are_left_out_and_counted(load):

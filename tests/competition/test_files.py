@@ -177,7 +177,8 @@ def test_missing_files(tables, load, tmp_path):
 
 CAPPED = """
 import resource, sys
-from medalist.competition.load import InputError, Source, load_competition
+from medalist.competition.load import Source, load_competition
+from medalist.runtime.errors import InputError
 resource.setrlimit(resource.RLIMIT_AS, (3 << 30, 3 << 30))
 resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
 for folder in sys.argv[1:]:

@@ -89,7 +89,7 @@ def test_the_setting_that_a_question_suggests_works(case, tmp_path):
         read(tmp_path, QUESTIONS[case])
     setting, value = re.search(r'`(?:--)?(\w+)[ =]"(.+)"`', str(question.value)).groups()
     inputs, _ = read(tmp_path, {}, **{setting: value})
-    assert cells(inputs.train) | (cells(inputs.labels) if inputs.labels else {}) == cells(TRAIN)
+    assert cells(inputs.train) == cells(TRAIN)
     assert (cells(inputs.test), inputs.side) == (cells(TEST), {})
 
 

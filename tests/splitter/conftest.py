@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from medalist.competition.competition import Competition
-from medalist.competition.metrics.builtin import usual_metric
+from medalist.competition.metrics.names import usual_metric
 from medalist.competition.task import Task
 
 KINDS = {"M": "date", "f": "number", "i": "key", "O": "text"}
