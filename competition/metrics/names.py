@@ -26,7 +26,8 @@ _SPELLINGS: dict[type[Metric], str] = {
     classes.AUC: "roc auc, auc roc, auroc, roc auc ovr, area under the roc curve, area under curve, mcauc, "
     "area under receiver operating characteristic curve",
     classes.AveragePrecision: "ap, pr auc, auc pr, auprc, area under the precision recall curve",
-    classes.Gini: "normalized gini, normalised gini, normalized gini coefficient, gini coefficient",
+    classes.Gini: "normalized gini, normalised gini, normalized gini coefficient, normalized gini index, "
+    "gini coefficient, gini index",
     classes.Logloss: "binary logloss, logarithmic loss, cross entropy, binary cross entropy",
     classes.Mlogloss: "multi logloss, multiclass log loss, multiclass loss, multiclass logarithmic loss",
     classes.Accuracy: "acc, categorization accuracy, classification accuracy",
@@ -89,7 +90,7 @@ def metric_for_tags(metric: Metric | None) -> Metric:
 
 
 def _squeezed(name: str) -> str:
-    return re.sub(r"[\s_'’]+|(?<![@,])-", "", name.lower())
+    return re.sub(r"[\s_'’{}]+|(?<![@,])-", "", name.lower())
 
 
 def _with_numbers(example: str, text: str) -> Metric:

@@ -52,6 +52,9 @@ def repeating(function):
 
 REFERENCES = [
     ("rmse", "regression", sk.root_mean_squared_error),
+    ("mse", "regression", sk.mean_squared_error),
+    ("poisson", "regression", sk.mean_poisson_deviance),
+    ("average_precision", "binary", sk.average_precision_score),
     ("rmsle", "regression", sk.root_mean_squared_log_error),
     ("mae", "regression", sk.mean_absolute_error),
     ("mape", "regression", sk.mean_absolute_percentage_error),
