@@ -93,6 +93,23 @@ class BlendableLoss(Loss):
         """
         raise NotImplementedError
 
+    def felt(self, change: np.ndarray, curvature: np.ndarray) -> np.ndarray:
+        """Return a change of the terms without any part of it that leaves the loss as it is.
+
+        Args:
+            change: Flattened.
+            curvature: From `derivatives`.
+        """
+        return change
+
+    def of_raw_scores(self, width: int) -> "BlendableLoss":
+        """Return the same loss, for blending raw scores in place of predictions.
+
+        Args:
+            width: Of the predictions.
+        """
+        return self
+
     def per_row(self, labels: np.ndarray, predictions: np.ndarray, groups: np.ndarray | None = None) -> np.ndarray:
         return self.of_terms(self.terms(labels, predictions)).sum(axis=1)
 
@@ -200,6 +217,9 @@ class BinaryLogLoss(_LogLoss):
     def from_raw(self, raw: np.ndarray) -> np.ndarray:
         return expit(raw)
 
+    def of_raw_scores(self, width: int) -> BlendableLoss:
+        return _LogisticLoss()
+
 
 class CrossEntropy(_LogLoss):
     """Log loss of one probability for each class. Raw scores are their logarithms."""
@@ -214,3 +234,49 @@ class CrossEntropy(_LogLoss):
 
     def from_raw(self, raw: np.ndarray) -> np.ndarray:
         return softmax(raw, axis=1)
+
+    def of_raw_scores(self, width: int) -> BlendableLoss:
+        return _SoftmaxLoss(width)
+
+
+class _LogisticLoss(BlendableLoss):
+    """Binary log loss of log odds. A term is the log odds against the label."""
+
+    newton_steps = 2
+
+    def terms(self, labels: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+        return predictions * (1 - 2 * labels)
+
+    def of_terms(self, terms: np.ndarray) -> np.ndarray:
+        return np.log1p(np.exp(np.minimum(terms, 80)))
+
+    def derivatives(self, terms: np.ndarray, typical: Callable[[], np.ndarray]) -> Derivatives:
+        wrong = 1 / (1 + np.exp(np.minimum(-terms, 80)))
+        return wrong, wrong * (1 - wrong)
+
+
+@dataclass(frozen=True)
+class _SoftmaxLoss(BlendableLoss):
+    """Cross-entropy of raw scores. A term is a class's lead over the true one; a row's terms share its loss evenly."""
+
+    width: int
+
+    newton_steps = 2
+
+    def terms(self, labels: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+        return predictions - np.take_along_axis(predictions, labels.astype(np.intp), axis=1)
+
+    def of_terms(self, terms: np.ndarray) -> np.ndarray:
+        return np.log(self._row_sums(np.exp(terms.clip(-60, 60)))) / self.width
+
+    def derivatives(self, terms: np.ndarray, typical: Callable[[], np.ndarray]) -> Derivatives:
+        odds = np.exp(terms.clip(-60, 60))
+        chances = odds / self._row_sums(odds)
+        return chances, chances
+
+    def felt(self, change: np.ndarray, curvature: np.ndarray) -> np.ndarray:
+        return change - self._row_sums(change * curvature)
+
+    def _row_sums(self, cells: np.ndarray) -> np.ndarray:
+        sums = cells.reshape(-1, self.width) @ np.ones(self.width, cells.dtype)
+        return sums.repeat(self.width).reshape(cells.shape)

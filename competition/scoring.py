@@ -34,6 +34,7 @@ class ScoredRows:
         groups: A number for each row's group, for a metric that is taken within groups.
         competition: Where the rows' other columns are found.
         positions: Of the rows in that competition.
+        units: A number for each row, which rows that are not independent share, as in a block of time.
 
     Example:
         >>> rows = ScoredRows.of(competition, folds.scored_rows, folds.scored_splits)
@@ -47,6 +48,7 @@ class ScoredRows:
     groups: np.ndarray | None = None
     competition: "Competition | None" = None
     positions: np.ndarray | None = None
+    units: np.ndarray | None = None
 
     @classmethod
     def of(
@@ -73,10 +75,8 @@ class ScoredRows:
         Args:
             chosen: Positions among these rows, or a mask.
         """
-        weights, groups, positions = (
-            a if a is None else a[chosen] for a in (self.weights, self.groups, self.positions)
-        )
-        return replace(self, labels=self.labels[chosen], weights=weights, groups=groups, positions=positions)
+        arrays = {name: value[chosen] for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+        return replace(self, **arrays)
 
     def apart(self, parts: np.ndarray) -> Self:
         """Return the same rows, with a group that occurs in several parts made into a group for each.
@@ -102,15 +102,16 @@ class ScoredRows:
         return whole_groups(self.groups, count, seed)
 
     def slices(self, count: int) -> list[np.ndarray]:
-        """Deal the rows into like parts: whole groups, or else an even share of each label.
+        """Deal the rows into like parts: whole groups or units, or else an even share of each label.
 
         Args:
             count: The parts wanted. There are fewer if the groups are.
         """
-        if self.groups is None:
+        parts = numbered(self.units if self.groups is None else self.groups, len(self))
+        if self.groups is None and not count // 2 <= parts.max(initial=0) < len(self) - 1:
             order = np.argsort(self.labels[:, 0], kind="stable")
             return [order[start::count] for start in range(min(count, len(self)))]
-        parts = numbered(self.groups, len(self)) % count
+        parts %= count
         return [np.flatnonzero(parts == part) for part in np.unique(parts)]
 
     @property

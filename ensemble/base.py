@@ -13,6 +13,7 @@ from medalist.competition.metrics.base import Metric
 from medalist.competition.task import Task
 from medalist.ensemble.coverage import best_first as best_first
 from medalist.ensemble.coverage import validated_splits
+from medalist.ensemble.space import Space
 from medalist.model.trials.trial import Predictions, Trial
 from medalist.runtime.errors import InputError, unknown
 from medalist.runtime.keys import content_key
@@ -21,7 +22,7 @@ from medalist.runtime.spec import Spec, describe, revive
 if TYPE_CHECKING:
     from medalist.model.training.runner import TrialRunner
 
-_METHODS_VERSION = 2
+_METHODS_VERSION = 3
 """Part of each combination's key, so that one whose weights an earlier release chose is made again."""
 
 
@@ -90,7 +91,7 @@ class Weighing:
     Args:
         weights: One for each member, for the test rows.
         valid: Out-of-fold predictions that no choice made on their own labels has touched.
-        params: What to show on the leaderboard.
+        params: What `Setting` needs to make the blend again. The leaderboard shows it.
     """
 
     weights: np.ndarray
@@ -106,20 +107,23 @@ class Setting:
         task: What is predicted.
         metric: Sets the space in which to average.
         lowest: The least training label.
+        params: An ensemble's own: the arguments of its `Space`, and the `stretch` that multiplies its weights there.
     """
 
     task: Task
     metric: Metric
     lowest: float = 0.0
+    params: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, competition: Competition) -> Self:
+    def of(cls, competition: Competition, params: Mapping[str, Any] | None = None) -> Self:
         """Take it from a competition.
 
         Args:
             competition: With its labels.
+            params: The ensemble's.
         """
-        return cls(competition.task, competition.metric, float(competition.labels.min()))
+        return cls(competition.task, competition.metric, float(competition.labels.min()), params or {})
 
 
 class Combination(Ensemble):
@@ -135,7 +139,7 @@ class Combination(Ensemble):
     def combine(
         self, answers: Iterable[np.ndarray], weights: np.ndarray, setting: Setting, rows: pd.DataFrame | None
     ) -> np.ndarray:
-        """Return the prediction for some rows; by default the weighted mean in the metric's working space.
+        """Return the prediction for some rows; by default the weighted mean in the ensemble's `Space`.
 
         Args:
             answers: Each member's predictions. They come one at a time, to bound memory.
@@ -143,7 +147,9 @@ class Combination(Ensemble):
             setting: The task and the metric.
             rows: The rows' input columns, if `needs_rows`.
         """
-        return setting.metric.from_working(weighted_sum(map(setting.metric.to_working, answers), weights))
+        params = setting.params
+        space = Space(setting.task, setting.metric, params.get("log_odds", False), params.get("centre"))
+        return space.backward(weighted_sum(map(space.forward, answers), weights * params.get("stretch", 1.0)))
 
     def fixed_weights(self, members: Sequence[Trial]) -> np.ndarray:
         """Return the weights, for a combination that does not choose them from the labels.
@@ -171,10 +177,15 @@ class Combination(Ensemble):
         return Weighing(weights, valid)
 
     def _combine_own(
-        self, answers: Iterable[np.ndarray], weights: np.ndarray, competition: Competition, rows: np.ndarray
+        self,
+        answers: Iterable[np.ndarray],
+        weights: np.ndarray,
+        competition: Competition,
+        rows: np.ndarray,
+        params: Mapping[str, Any] | None = None,
     ) -> np.ndarray:
         columns = competition.rows.iloc[rows] if self.needs_rows else None
-        return self.combine(answers, weights, Setting.of(competition), columns)
+        return self.combine(answers, weights, Setting.of(competition, params), columns)
 
     def build(self, runner: "TrialRunner", trials: Sequence[Trial]) -> Trial:
         members, competition = self.members(runner, trials), runner.competition
@@ -186,7 +197,8 @@ class Combination(Ensemble):
         weighing = self.weigh(runner, members)
         used = {member: float(weight) for member, weight in zip(members, weighing.weights, strict=True) if weight}
         answers = (member.predictions.test for member in used)
-        test = self._combine_own(answers, np.array(list(used.values())), competition, competition.test_rows)
+        weights = np.array(list(used.values()))
+        test = self._combine_own(answers, weights, competition, competition.test_rows, weighing.params)
         trial = Trial(
             key,
             type(self).__name__.lower(),
@@ -227,7 +239,8 @@ class FittedCombination:
             competition: That it was made for.
             find: Gives a user's object, such as a post-processing function, by its content key.
         """
-        return cls(revive(trial.recipe | {"of": None}, find), dict(trial.members), Setting.of(competition))
+        combination = revive(trial.recipe | {"of": None}, find)
+        return cls(combination, dict(trial.members), Setting.of(competition, trial.params))
 
     def __call__(self, answers: Mapping[str, np.ndarray], rows: pd.DataFrame | None = None) -> np.ndarray:
         """Return the predictions, not yet decoded.

@@ -15,6 +15,7 @@ from medalist.model.learners.linear import Linear
 from medalist.model.model import Model, as_model
 from medalist.model.trials.trial import Trial
 from medalist.model.tuning.tuners import Tuner
+from medalist.runtime.errors import InputError
 
 if TYPE_CHECKING:
     from medalist.model.training.runner import TrialRunner

@@ -54,6 +54,11 @@ class Metric(Spec):
         """Whether a row counts by how its prediction compares with the other rows', as in AUC."""
         return self.takes == "scores"
 
+    @property
+    def ignores_scale(self) -> bool:
+        """Whether predicted values would score the same, once decoded, if they were all shifted or stretched."""
+        return self.compares_rows or self.takes == "labels"
+
     def measure(self, truth: np.ndarray, guess: np.ndarray, weights: Weights) -> float:
         """Score one target.
 
@@ -154,6 +159,10 @@ class TableMetric(Metric):
     tracking = "close"
     likeliest_is_best: ClassVar[bool] = False
     """Whether true probabilities would need no tuning, so that it takes strong evidence to tune them."""
+
+    @property
+    def ignores_scale(self) -> bool:
+        return not self.likeliest_is_best
 
     def of_tables(self, tables: np.ndarray) -> np.ndarray:
         """Score many confusion tables.

@@ -10,6 +10,7 @@ import numpy as np
 from medalist.competition.metrics.decoding import Decoder
 from medalist.competition.scoring import ScoredRows
 from medalist.competition.task import Task
+from medalist.ensemble.space import Space
 
 MAX_JUDGED_ROWS, MAX_JUDGED_CELLS = 16_000, 5_000_000
 SLICES = 10
@@ -21,15 +22,19 @@ class Judge:
 
     Args:
         rows: The rows.
+        space: Where predictions are added up.
         positions: Their places among all the scored rows.
-        predictions: Trials x rows x width, in the metric's working space.
+        predictions: Trials x rows x width, in that space.
         decoders: Each trial's, fitted on first use. They only rank the trials, so fewer rows keep the same ones.
+        scales: What each trial's predictions are multiplied by in a blend, if anything.
     """
 
     rows: ScoredRows
+    space: Space
     positions: np.ndarray
     predictions: np.ndarray
     decoders: list[Callable[[], Decoder]]
+    scales: np.ndarray | None = None
 
     @staticmethod
     def rows_for(task: Task, trials: int) -> int:
@@ -42,16 +47,17 @@ class Judge:
         return max(min(MAX_JUDGED_ROWS // len(task.plain.targets), MAX_JUDGED_CELLS // (trials * task.width)), 500)
 
     @classmethod
-    def of(cls, scored: ScoredRows, positions: np.ndarray, predictions: np.ndarray) -> Self:
+    def of(cls, scored: ScoredRows, space: Space, positions: np.ndarray, predictions: np.ndarray) -> Self:
         """Make one.
 
         Args:
             scored: All the scored rows.
+            space: Where predictions are added up.
             positions: The rows to judge on.
-            predictions: Trials x those rows x width, in the metric's working space.
+            predictions: Trials x those rows x width, in that space.
         """
         rows = scored.take(positions)
-        return cls(rows, positions, predictions, [_lazy_decoder(rows, each) for each in predictions])
+        return cls(rows, space, positions, predictions, [_lazy_decoder(rows, space, each) for each in predictions])
 
     def within(self, positions: np.ndarray) -> Self:
         """Return the judge of fewer rows.
@@ -73,20 +79,21 @@ class Judge:
         predictions, decoders = self.predictions[trials], [self.decoders[trial] for trial in trials]
         if blend is not None:
             predictions = np.concatenate([predictions, [self._blend(blend)]])
-            decoders.append(_lazy_decoder(self.rows, predictions[-1]))
-        return replace(self, predictions=predictions, decoders=decoders)
+            decoders.append(_lazy_decoder(self.rows, self.space, predictions[-1]))
+        scales = None if self.scales is None else np.append(self.scales[trials], 1.0)[: len(decoders)]
+        return replace(self, predictions=predictions, decoders=decoders, scales=scales)
 
     def scaled(self, scales: np.ndarray) -> Self:
-        """Return the judge with the predictions multiplied.
+        """Return the judge whose blends multiply each trial's predictions.
 
         Args:
             scales: One for each trial.
         """
-        return replace(self, predictions=self.predictions * scales[:, None, None])
+        return replace(self, scales=scales)
 
     def ranking(self) -> np.ndarray:
         """Return the trials' positions, from the best by the metric to the worst."""
-        natural = map(self.rows.metric.from_working, self.predictions)
+        natural = map(self.space.backward, self.predictions)
         losses = [self.rows.loss(decoder()(values)) for decoder, values in zip(self.decoders, natural, strict=True)]
         return np.argsort(losses, kind="stable")
 
@@ -96,15 +103,15 @@ class Judge:
         Args:
             weights: One for each trial.
         """
-        return self.rows.decode(self.rows.metric.from_working(self._blend(weights)))
+        return self.rows.decode(self.space.backward(self._blend(weights)))
 
     def _blend(self, weights: np.ndarray) -> np.ndarray:
-        used = np.flatnonzero(weights)
+        used, weights = np.flatnonzero(weights), weights if self.scales is None else weights * self.scales
         return np.tensordot(weights[used], self.predictions[used], 1)
 
 
-def _lazy_decoder(rows: ScoredRows, predictions: np.ndarray) -> Callable[[], Decoder]:
-    return cache(lambda: rows.fit_decoder(rows.metric.from_working(predictions)))
+def _lazy_decoder(rows: ScoredRows, space: Space, predictions: np.ndarray) -> Callable[[], Decoder]:
+    return cache(lambda: rows.fit_decoder(space.backward(predictions)))
 
 
 def is_better(rows: ScoredRows, new: np.ndarray, old: np.ndarray, margin: float) -> bool:

@@ -11,6 +11,7 @@ from medalist.competition.groups import centred
 from medalist.competition.losses import BlendableLoss, Pinball, RelativeError
 from medalist.competition.scoring import ScoredRows
 from medalist.ensemble.selection.judging import Judge
+from medalist.ensemble.space import Space
 
 MAX_ROWS, MAX_CELLS = 200_000, 100_000_000
 MIN_GRAM_CELLS, MAX_GRAM_PRODUCTS = 2500, 200_000_000
@@ -36,6 +37,7 @@ class Library:
         members: Each trial's place among the ensemble's members.
         judge: The same trials, for the metric itself.
         target: Where predictions only order the rows: the centred labels that the cells are the errors from.
+        baseline: Where weights need not sum to one: the cells of the space's zero, which takes the rest.
     """
 
     loss: BlendableLoss
@@ -46,6 +48,7 @@ class Library:
     members: np.ndarray
     judge: Judge
     target: np.ndarray | None = None
+    baseline: np.ndarray | None = None
 
     @classmethod
     @np.errstate(over="ignore")
@@ -56,6 +59,7 @@ class Library:
         scored: ScoredRows,
         seed: int = 0,
         among: np.ndarray | None = None,
+        space: Space | None = None,
     ) -> Self:
         """Read each trial's predictions once, and keep only what is needed of them.
 
@@ -65,22 +69,26 @@ class Library:
             scored: The rows.
             seed: For sampling large data.
             among: The positions of the rows that all these trials predict, if not all.
+            space: Where they are added up; by default the metric's working space.
         """
-        task, working, count = scored.task, scored.metric.to_working, len(members)
-        loss, among = scored.metric.blending_loss(task), np.arange(len(scored)) if among is None else among
-        predicted, span = scored.take(among), 1 if task.has_class_columns else task.width
-        rows = among[predicted.sample(min(MAX_ROWS, MAX_CELLS // (count * span)), seed)]
+        task, count, space = scored.task, len(members), space or Space(scored.task, scored.metric)
+        loss, among = space.loss, np.arange(len(scored)) if among is None else among
+        predicted, span = scored.take(among), 1 if task.has_class_columns and not space.log_odds else task.width
+        most = MAX_ROWS // span if space.log_odds else MAX_ROWS
+        rows = among[predicted.sample(min(max(most, MAX_ROWS // 10), MAX_CELLS // (count * span)), seed)]
         judged_rows = among[predicted.sample(Judge.rows_for(task, count), seed)]
         kept = scored.take(rows)
-        labels = working(task.plain_labels(kept.labels))
-        labels = centred(labels, kept.groups) if task.predicts_order else labels
+        labels = space.labels(kept.labels)
+        labels = centred(labels, kept.groups) if space.only_order_counts else labels
         # Errors are squared in single precision, which a target in extreme units would overflow or vanish in.
         spread, light_labels = float(np.ptp(labels)), labels.astype(np.float32)
         unit = spread if (spread > 1e9 or 0 < spread < 1e-6) and not isinstance(loss, RelativeError) else 1.0
 
         def reduce(values: np.ndarray) -> np.ndarray:
-            values = working(values if len(rows) == len(scored) else values.take(rows, axis=0))
-            values = centred(values, kept.groups) if task.predicts_order else values
+            return cells_of(space.forward(values if len(rows) == len(scored) else values.take(rows, axis=0)))
+
+        def cells_of(values: np.ndarray) -> np.ndarray:
+            values = centred(values, kept.groups) if space.only_order_counts else values
             terms = loss.terms(light_labels if values.dtype == np.float32 else labels, values)
             return (terms if unit == 1 else terms / unit).astype(np.float32, copy=False).ravel()
 
@@ -89,10 +97,12 @@ class Library:
         columns, judged = [], np.empty((count, len(judged_rows), task.width))
         for index, values in enumerate(predictions):
             columns.append(reduce(values).view if copies else partial(reduce, values))
-            judged[index] = working(values.take(judged_rows, axis=0))
+            judged[index] = space.forward(values.take(judged_rows, axis=0))
         row_weights = np.ones(len(rows)) if kept.weights is None else kept.weights
-        target = (labels / unit).astype(np.float32).ravel() if task.predicts_order else None
-        return cls(loss, rows, columns, row_weights, span, members, Judge.of(scored, judged_rows, judged), target)
+        target = (labels / unit).astype(np.float32).ravel() if space.only_order_counts else None
+        baseline = cells_of(np.zeros((len(rows), task.width))) if space.can_stretch else None
+        judge = Judge.of(scored, space, judged_rows, judged)
+        return cls(loss, rows, columns, row_weights, span, members, judge, target, baseline)
 
     def __len__(self) -> int:
         return len(self.columns)
@@ -113,6 +123,7 @@ class Library:
             row_weights=self.row_weights[kept],
             judge=self.judge.within(positions),
             target=None if self.target is None else self.target[cells],
+            baseline=None if self.baseline is None else self.baseline[cells],
         )
 
     def only(self, trials: np.ndarray, blend: np.ndarray | None = None) -> Self:
@@ -122,7 +133,7 @@ class Library:
             trials: Positions in this library.
             blend: Weights over this library's trials, whose blend then comes last as one more trial.
         """
-        if blend is None and len(trials) == len(self):
+        if blend is None and np.array_equal(trials, np.arange(len(self))):
             return self
         columns, members = [self.columns[trial] for trial in trials], self.members[trials]
         if blend is not None:
@@ -141,12 +152,15 @@ class Library:
             return replace(self, columns=[each.astype(np.float32).ravel().view for each in moved]), np.ones(len(self))
         if self.target is None:
             return self, np.ones(len(self))
-        scores, pull = [column() + self.target for column in self.columns], self.shares * self.target
+        # They were centred on all the rows, some of whose labels this library must not know.
+        uncentred = [self.target, *(column() + self.target for column in self.columns)]
+        target, *scores = (each - each @ self.shares for each in uncentred)
+        pull = self.shares * target
         spreads = np.sqrt([max(float(np.square(each) @ self.shares), 1e-12) for each in scores])
         sizes = np.array([each @ pull for each in scores]) / spreads
         scales = np.maximum(sizes, 0.01 * np.abs(sizes).max() or 1.0) / spreads
         scales[spreads <= 1e-6] = 1.0  # A constant stays one, whatever its factor.
-        columns = [(np.float32(scale) * each - self.target).view for scale, each in zip(scales, scores, strict=True)]
+        columns = [(np.float32(scale) * each - target).view for scale, each in zip(scales, scores, strict=True)]
         return replace(self, columns=columns, judge=self.judge.scaled(scales)), scales
 
     def choose(self, method: Callable[[Self], np.ndarray]) -> np.ndarray:
@@ -157,7 +171,7 @@ class Library:
         """
         library, scales = self.aligned()
         weights = scales * method(library)
-        return weights / weights.sum()
+        return weights / weights.sum() if self.baseline is None else weights
 
     def by_cell(self, by_row: np.ndarray) -> np.ndarray:
         """Repeat each row's value for each of its cells.
@@ -214,6 +228,18 @@ class Library:
         pull = self.shares * self.loss.derivatives(self._blend(weights), lambda: self._typical)[0]
         return np.array([column() @ pull for column in self.columns])
 
+    def row_slopes(self, weights: np.ndarray, trials: np.ndarray) -> list[np.ndarray]:
+        """Return each row's part in how fast the loss changes as a blend moves towards each of some trials.
+
+        Args:
+            weights: One for each trial.
+            trials: Positions in this library.
+        """
+        anchor = self._blend(weights)
+        pull = self.shares * self.loss.derivatives(anchor, lambda: self._typical)[0]
+        cells = ((self.columns[trial]() - anchor) * pull for trial in trials)
+        return [each.reshape(-1, self.span) @ np.ones(self.span) for each in cells]
+
     @property
     def thinning(self) -> int:
         """Many trials' curvature is taken from one cell in this many. The slope never is, so the minimum stays put."""
@@ -233,11 +259,11 @@ class Library:
             # Differences from the anchor are small, so single precision keeps what tells similar trials apart.
             difference = column() - anchor
             linear[trial] = difference @ pull
-            np.multiply(difference[cells], scale, out=scaled[trial])
+            np.multiply(self.loss.felt(difference, curvature)[cells], scale, out=scaled[trial])
         return linear, scaled @ scaled.T
 
     def _blend(self, weights: np.ndarray) -> np.ndarray:
-        blend = np.zeros_like(self.shares)
+        blend = np.zeros_like(self.shares) if self.baseline is None else np.float32(1 - weights.sum()) * self.baseline
         for trial in np.flatnonzero(weights).tolist():
             blend += np.float32(weights[trial]) * self.columns[trial]()
         return blend

@@ -1,6 +1,7 @@
 """Choosing weights so that no row's label touches its own blend, also among trials that lack some splits."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
@@ -10,6 +11,7 @@ from medalist.ensemble.base import Weighing
 from medalist.ensemble.coverage import held_back, validated_splits
 from medalist.ensemble.selection.judging import is_better
 from medalist.ensemble.selection.library import BLEND, Library
+from medalist.ensemble.space import Space
 from medalist.model.trials.trial import Trial
 
 if TYPE_CHECKING:
@@ -29,11 +31,14 @@ class OutOfFold:
     Args:
         runner: Has the competition and the folds.
         members: The trials.
+        space: Where they are added up; by default the metric's working space.
     """
 
-    def __init__(self, runner: "TrialRunner", members: Sequence[Trial]) -> None:
+    def __init__(self, runner: "TrialRunner", members: Sequence[Trial], space: Space | None = None) -> None:
+        self.space = space or Space(runner.competition.task, runner.competition.metric)
         self.members, self.folds = members, runner.folds
-        self.scored = runner.trials.scored_rows
+        self.units = self.folds.units()
+        self.scored = replace(runner.trials.scored_rows, units=self.units)
         self.covers = np.array([validated_splits(member, self.folds) for member in members])
         self.tiers: list[tuple[np.ndarray, Library]] = []
         """For each tier: a mask of its members, and a library of all the members that have its splits."""
@@ -41,7 +46,7 @@ class OutOfFold:
             present = np.flatnonzero(self.covers[:, splits].all(axis=1))
             rows = np.flatnonzero(splits[self.folds.scored_splits])
             predictions = (members[member].predictions.valid for member in present)
-            library = Library.gather(predictions, present, self.scored, runner.seed, rows)
+            library = Library.gather(predictions, present, self.scored, runner.seed, rows, self.space)
             self.tiers.append(((self.covers == splits).all(axis=1), library))
 
     def weigh(self, method: Method, admit: Callable[[np.ndarray], np.ndarray] | None = None) -> Weighing:
@@ -58,16 +63,17 @@ class OutOfFold:
         parts = held_back(self.folds, self.covers)
         chosen = [choose(known) for known, _ in parts]
         final = choose(np.arange(len(self.scored))) or [np.full(len(self.members), 1 / len(self.members))]
-        task, metric = self.scored.task, self.scored.metric
+        task = self.scored.task
         valid = np.empty((len(self.scored), task.width))
         for (_, held), stages in zip(parts, chosen, strict=True):
             valid[held] = self.blend(stages, held)
-            if task.predicts_order or isinstance(metric.blending_loss(task), Pinball):
+            if task.predicts_order or isinstance(self.space.loss, Pinball):
                 # Other weights give another offset, and the parts must share the one that the decoder is fitted to.
                 gaps = self.blend(final, held) - valid[held]
                 valid[held] += np.nansum(gaps, axis=0) / np.maximum(np.isfinite(gaps).sum(axis=0), 1)
-        valid = metric.from_working(valid)
-        return Weighing(self._as_validated(final[-1], [stages[-1] for stages in chosen if stages], valid), valid)
+        valid = self.space.backward(valid)
+        weights = self._as_validated(final[-1], [stages[-1] for stages in chosen if stages], valid)
+        return Weighing(weights / weights.sum(), valid, self.space.params(float(weights.sum())))
 
     def choose(self, method: Method, known: np.ndarray, admitted: np.ndarray | None = None) -> Stages:
         """Choose weights tier by tier. The last stage has them all; there is none if no row has any weight.
@@ -93,19 +99,19 @@ class OutOfFold:
         return stages
 
     def blend(self, stages: Stages, rows: np.ndarray) -> np.ndarray:
-        """Return the blend, in the working space, of the members that predict each row. It is NaN where none does.
+        """Return the blend, in `space`, of the members that predict each row. It is NaN where none does.
 
         Args:
             stages: From `choose`.
             rows: Positions among the scored rows.
         """
-        working, splits = self.scored.metric.to_working, self.folds.scored_splits[rows]
+        splits = self.folds.scored_splits[rows]
         blend = np.full((len(rows), self.scored.task.width), np.nan)
         for present in np.unique(self.covers[:, np.unique(splits)], axis=1).T:
             here = (present == self.covers.T).all(axis=1)[splits]
 
             def answer(member: int, wanted: np.ndarray = rows[here]) -> np.ndarray:
-                return working(self.members[member].predictions.valid[wanted].astype(np.float64))
+                return self.space.forward(self.members[member].predictions.valid[wanted].astype(np.float64))
 
             if (weights := _restricted(stages, present)) is not None:
                 blend[here] = sum(weights[member] * answer(member) for member in np.flatnonzero(weights).tolist())
@@ -130,6 +136,6 @@ class OutOfFold:
 
 
 def _restricted(stages: Stages, present: np.ndarray) -> np.ndarray | None:
-    """The last weights that give anything to the members present, scaled to sum to one over those."""
-    kept = next((weights * present for weights in reversed(stages) if weights[present].any()), None)
-    return None if kept is None else kept / kept.sum()
+    """The last weights that give anything to the members present, with the others' shared out among those."""
+    kept = next((weights for weights in reversed(stages) if weights[present].any()), None)
+    return None if kept is None else kept * present * (kept.sum() / kept[present].sum())

@@ -42,7 +42,7 @@ def quick_blend(runner: "TrialRunner", trials: Sequence[Trial]) -> QuickBlend:
     """
     pool = OutOfFold(runner, trials)
     stages = pool.choose(partial(select, steps=STEPS, bags=1, bag_share=1.0, seed=0), np.arange(len(pool.scored)))
-    valid = pool.scored.metric.from_working(pool.blend(stages, np.arange(len(pool.scored))))
+    valid = pool.space.backward(pool.blend(stages, np.arange(len(pool.scored))))
     known = np.flatnonzero(np.isfinite(valid).all(axis=1))
     loss = Library.gather([valid], np.arange(1), pool.scored, runner.seed, known).aligned()[0].own_losses[0]
     weights = {trial.key: float(weight) for trial, weight in zip(trials, stages[-1], strict=True) if weight}

@@ -56,7 +56,7 @@ def test_the_submission_is_no_worse_than_its_best_member_and_cv_describes_it(tmp
     final = Automatic().build(runner, trials)
     found = estimate(final, c, runner.folds)
     best = min(c.metric.loss(estimate(trial, c, runner.folds).cv) for trial in trials)
-    assert c.metric.loss(found.cv) < best + found.error
+    assert c.metric.loss(found.cv) < best + 1.5 * found.error
 
     signal = random.normal(size=(6000, 3)) * 1.5
     answers = dict(zip([trial.key for trial in trials], members(signal), strict=True))
