@@ -33,6 +33,8 @@ class Task:
     """Its name in the settings and in stored files."""
     has_classes: ClassVar[bool] = False
     predicts_probabilities: ClassVar[bool] = False
+    is_binary: ClassVar[bool] = False
+    """Whether each target has two classes, and a prediction for it is one probability."""
     has_class_columns: ClassVar[bool] = False
     """Whether a prediction has a column for each class."""
     predicts_order: ClassVar[bool] = False
@@ -124,6 +126,22 @@ class Task:
         """
         return labels
 
+    def in_units(self, predictions: np.ndarray) -> np.ndarray:
+        """Return predictions in the target's own units, as other tools give and take them.
+
+        Args:
+            predictions: Rows x `width`.
+        """
+        return predictions
+
+    def from_units(self, values: np.ndarray) -> np.ndarray:
+        """Undo `in_units`.
+
+        Args:
+            values: Rows x `width`.
+        """
+        return values
+
     def value_decoder(self, labels: np.ndarray, predictions: np.ndarray, weights: Weights, objective: str) -> Decoder:
         """Fit the decoder for a metric of values.
 
@@ -180,6 +198,12 @@ class Ordinal(Task):
     def as_values(self, labels: np.ndarray) -> np.ndarray:
         return self.class_numbers[labels.astype(np.intp)]
 
+    def in_units(self, predictions: np.ndarray) -> np.ndarray:
+        return _rescale(predictions, np.arange(len(self.classes)), self.class_numbers)
+
+    def from_units(self, values: np.ndarray) -> np.ndarray:
+        return _rescale(values, self.class_numbers, np.arange(len(self.classes)))
+
     def value_decoder(self, labels: np.ndarray, predictions: np.ndarray, weights: Weights, objective: str) -> Decoder:
         return ClassUnits(self.class_numbers.tolist())
 
@@ -195,7 +219,7 @@ class Binary(Task):
     """A label is 0 or 1 for each target, and a prediction is the probability of 1."""
 
     kind = "binary"
-    has_classes = predicts_probabilities = True
+    has_classes = predicts_probabilities = is_binary = True
 
     def loss(self, objective: str = "squared") -> Loss:
         return losses.BinaryLogLoss()
@@ -301,3 +325,8 @@ class Survival(Task):
         left = np.bincount(moments)[::-1].cumsum()[::-1]
         surviving = np.r_[1.0, np.cumprod(1 - np.bincount(moments, events) / left)]
         return (surviving[moments + 1] + events * surviving[moments] - 1)[:, None]
+
+
+def _rescale(values: np.ndarray, old: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """Between class positions and the numbers that classes spell, straight on past both ends."""
+    return np.interp(values, old, new) + values - values.clip(old[0], old[-1])

@@ -102,7 +102,7 @@ def _rank_mean(answers: Iterable[np.ndarray], weights: np.ndarray) -> np.ndarray
 
 def _geometric_mean(answers: Iterable[np.ndarray], weights: np.ndarray, setting: Setting) -> np.ndarray:
     task = setting.task
-    if task.predicts_probabilities and not task.has_class_columns:
+    if task.is_binary:
         return expit(weighted_sum((log_odds(answer, _TINY) for answer in answers), weights))
     if task.predicts_order:
         raise InputError(f"A geometric average does not suit the scores of a {task.kind} task. Use a rank average.")

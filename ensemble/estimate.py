@@ -97,7 +97,7 @@ def _score(scored: ScoredRows, decoded: np.ndarray, splits: np.ndarray) -> float
 
 def _rarest_share(scored: ScoredRows) -> float:
     """Of the classes, where the score hangs on the rare one."""
-    if scored.task.has_class_columns or not scored.task.predicts_probabilities:
+    if not scored.task.is_binary:
         return 1.0
     positive = scored.labels.mean(axis=0)
     return max(float(np.minimum(positive, 1 - positive).min()), 1e-9)

@@ -114,8 +114,8 @@ def latest_of_query(competition: Competition, times: np.ndarray) -> np.ndarray:
 def target_strata(competition: Competition) -> np.ndarray:
     """Quantile bins of a continuous target, or else classes, numbered so that the rarest comes last."""
     labels = competition.labels
-    if competition.task.kind == "regression":
-        return quantile_bins(labels[:, 0])
+    if not competition.task.has_classes:
+        return quantile_bins(competition.task.plain_labels(labels)[:, 0])
     if labels.shape[1] == 1:
         classes = labels[:, 0].astype(np.intp)
         return np.argsort(np.argsort(-np.bincount(classes), kind="stable"))[classes]

@@ -202,7 +202,7 @@ def _kind(stored: dict[str, Any], competition: Competition) -> FoldKind:
 def _labels_key(competition: Competition) -> str:
     """Of each id's labels as spelt, so that it outlives a change of metric or task, or of the order of rows."""
     task, labels = competition.task, competition.labels
-    if task.kind != "regression" and len(task.targets) == 1:
+    if task.has_classes and len(task.targets) == 1:
         spelt = pd.Series(task.classes)
         numbers = pd.to_numeric(spelt, errors="coerce").fillna(spelt.rank())
         labels = numbers.to_numpy(np.float64)[labels.astype(np.intp)]

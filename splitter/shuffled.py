@@ -226,7 +226,7 @@ class GivenGroups(KFold):
 
 def _positives(competition: Competition) -> np.ndarray | None:
     """Whole groups can be balanced only for a binary target: by whether they have a row of the rarer class."""
-    return target_strata(competition) if competition.task.kind == "binary" else None
+    return target_strata(competition) if competition.task.is_binary else None
 
 
 def _strata(competition: Competition, by: Names, tickets: np.ndarray) -> list[np.ndarray]:

@@ -215,10 +215,10 @@ def _misfit(targets: list[Target], metric: Metric | None, task: TaskKind | None)
 
 def _asks_for_labels(task: Task, asked: pd.DataFrame) -> bool:
     """A column of zeros may stand for probabilities; a column of `False`, or of zeros and ones, does not."""
-    if task.kind == "multiclass":
+    if task.has_class_columns:
         return asked.shape[1] == 1
     shown = asked.iloc[:, 0].dropna().unique()
     is_known = set(map(str.lower, shown)) <= set(map(str.lower, task.classes))
-    if task.kind != "binary" or asked.shape[1] != len(task.targets) or not is_known:
+    if not task.is_binary or asked.shape[1] != len(task.targets) or not is_known:
         return False
     return match_columns(list(shown), task.classes) is not None or not set(shown) <= {"0", "1", "0.0", "1.0"}

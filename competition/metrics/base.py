@@ -131,12 +131,36 @@ class Metric(Spec):
         return np.expm1(np.minimum(values, 80)) if self.log_scale else values
 
     def score(self, task: Task, labels: np.ndarray, decoded: np.ndarray, weights: Weights = None) -> float:
+        """Score plain arrays; NaN where it is undefined. A metric of groups or other columns needs `ScoredRows`.
+
+        Args:
+            task: What is predicted.
+            labels: Rows x targets.
+            decoded: A decoder's output for those rows.
+            weights: Of the rows, if they have any.
+        """
         return ScoredRows(task, self, labels, weights).score(decoded)
 
     def fit_decoder(self, task: Task, labels: np.ndarray, predictions: np.ndarray, weights: Weights = None) -> Decoder:
+        """Fit the decoder on plain arrays.
+
+        Args:
+            task: What is predicted.
+            labels: Rows x targets.
+            predictions: Out of fold, for those rows.
+            weights: Of the rows, if they have any.
+        """
         return ScoredRows(task, self, labels, weights).fit_decoder(predictions)
 
     def evaluate(self, task: Task, labels: np.ndarray, predictions: np.ndarray, weights: Weights = None) -> float:
+        """Fit the decoder on plain arrays, and score them with it.
+
+        Args:
+            task: What is predicted.
+            labels: Rows x targets.
+            predictions: Out of fold, for those rows.
+            weights: Of the rows, if they have any.
+        """
         return ScoredRows(task, self, labels, weights).evaluate(predictions)
 
     def _fit_labels(self, rows: ScoredRows, predictions: np.ndarray) -> Decoder:
@@ -196,10 +220,6 @@ def best_decoder(rows: ScoredRows, predictions: np.ndarray) -> Decoder:
     """Return whichever of the task's decoders into classes scores best on these rows."""
     candidates = rows.task.label_decoders(rows.labels, predictions, rows.weights)
     return min(candidates, key=lambda decode: rows.loss(decode(predictions)))
-
-
-def class_numbers(task: Task) -> np.ndarray:
-    return task.class_numbers
 
 
 def _usual_label_decoder(task: Task) -> Decoder:

@@ -127,7 +127,7 @@ class CustomMetric(Metric):
         if not task.has_classes or self.takes == "values":
             return rows.labels, decoded
         labels = rows.labels.astype(np.intp)
-        if task.predicts_probabilities and not task.has_class_columns:
+        if task.is_binary:
             return (labels, decoded) if self._positive_class(task) else (1 - labels, 1 - decoded)
         if self.takes == "labels" and (task.class_numbers % 1 == 0).all():
             numbers = task.class_numbers.astype(np.intp)

@@ -55,7 +55,7 @@ def choose_columns(
     layout = replace(layout, order=np.empty((0, len(sample.columns) - len(places)), int)) if is_wide else layout
     layout = replace(layout, header=sample.header, ids=ids, has_index=len(places) > len(identity.in_sample))
     if not takes_labels:
-        if task.kind == "binary" and len(outputs) == 1 and source.classes is None:
+        if task.is_binary and len(outputs) == 1 and source.classes is None:
             check_positive_class(task.targets[0], task.classes, goal.metric.takes == "values", doubts)
         return replace(layout, style=find_style(goal.format, goal.labels, shown[0], source.submission_scale))
     if is_joined or len(outputs) != len(task.targets):

@@ -118,7 +118,7 @@ class Layout:
         if self.joiner is not None:
             return [_joined(self.joiner, (np.array(task.targets, object)[row > 0] for row in decoded))]
         if not self.takes_labels:
-            if task.kind == "binary" and len(self.outputs) > len(task.targets):
+            if task.is_binary and len(self.outputs) > len(task.targets):
                 decoded = np.hstack([1 - decoded, decoded])
             return [self.style.spell(decoded[:, at] if at >= 0 else np.zeros(len(decoded))) for at in self.outputs]
         positions = decoded.astype(int)

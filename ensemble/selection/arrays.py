@@ -59,7 +59,7 @@ def select_ensemble(
     classes, labels = np.unique(y, return_inverse=True) if task.has_classes else (np.empty(0), y)
     task = replace(task, classes=tuple(map(str, classes)))
     rows = ScoredRows(task, metric, labels.reshape(y.shape).astype(np.float64), weights, groups)
-    library = Library.gather(list(_checked(models, rows, classes)), np.arange(len(models)), rows, seed)
+    library = Library.gather(list(_checked(models, rows)), np.arange(len(models)), rows, seed)
     return library.choose(lambda aligned: Selection(**options).choose(aligned, seed))
 
 
@@ -81,7 +81,7 @@ def _task_kind(metric: Metric, y: np.ndarray, shape: tuple[int, ...], has_groups
     raise InputError(f"The metric {metric.name} needs two classes in y, or a column of predictions for each class.")
 
 
-def _checked(models: list[Any], rows: ScoredRows, classes: np.ndarray) -> Iterator[np.ndarray]:
+def _checked(models: list[Any], rows: ScoredRows) -> Iterator[np.ndarray]:
     shape = len(rows), rows.task.width
     for index, model in enumerate(models):
         values = np.asarray(model)
@@ -93,5 +93,4 @@ def _checked(models: list[Any], rows: ScoredRows, classes: np.ndarray) -> Iterat
             )
         if rows.task.predicts_probabilities and not -1e-6 <= values.min() <= values.max() <= 1 + 1e-6:
             raise InputError(f"Model {index} has predictions outside 0 to 1. Give probabilities, or ranks over n.")
-        in_class_units = rows.task.has_classes and not rows.task.predicts_probabilities
-        yield np.interp(values, classes, np.arange(len(classes))) if in_class_units else values
+        yield rows.task.from_units(values)

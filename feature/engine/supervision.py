@@ -32,8 +32,10 @@ class Supervision:
             competition: The loaded competition.
             folds: Its splits.
         """
-        values = competition.metric.to_working(competition.labels)
-        return cls(Labels(values, competition.task, np.arange(len(values)), competition.weights), folds)
+        values, task = competition.metric.to_working(competition.labels), competition.task
+        # Quantiles and ranks are of one number, whose statistics are those of a regression.
+        task = task.plain if task.plain.targets == task.targets else task
+        return cls(Labels(values, task, np.arange(len(values)), competition.weights), folds)
 
     def fit(self, feature: Feature, data: Data, upstream: Mapping[Feature, Block], split: int) -> Computed:
         """Fit a feature on a split. Training rows learn from each other, and all other rows from all of them.

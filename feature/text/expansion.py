@@ -76,4 +76,4 @@ class QueryExpansion(SupervisedFeature):
 
     @classmethod
     def suggest(cls, profile: DataProfile) -> list[Feature]:
-        return [cls(pair.query, pair.text) for pair in searches(profile) if profile.task.kind != "multiclass"]
+        return [cls(pair.query, pair.text) for pair in searches(profile) if not profile.task.has_class_columns]

@@ -60,7 +60,7 @@ class LabelSimilarity(SupervisedFeature):
     max_known: int = 200
 
     def fit(self, known: Data, labels: Labels) -> _Labelled:  # type: ignore[override]
-        values = None if labels.task.kind == "multiclass" else labels.values[:, 0]
+        values = None if labels.task.has_class_columns else labels.matrix[:, 0]
         return _Labelled(References.of(known, self.query, [self.terms], self.max_known), *_levels(labels), values)
 
     def transform(self, state: _Labelled, wanted: Data) -> pd.DataFrame:
@@ -147,8 +147,8 @@ class QueryResiduals(SupervisedFeature):
 
 def _levels(labels: Labels) -> tuple[np.ndarray, tuple[str, ...]]:
     """Each known row's class, or for regression the third of the known labels that it is in."""
-    values, task = labels.values[:, 0], labels.task
-    if task.kind == "regression":
+    values, task = labels.task.plain_labels(labels.values)[:, 0], labels.task
+    if not task.has_classes:
         low, high = np.quantile(values, [1 / 3, 2 / 3])
         return np.where(values >= high, 2, values > low), ("low", "middle", "high")
     return values.astype(int), task.classes or ("0", "1")

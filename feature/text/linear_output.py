@@ -123,7 +123,7 @@ class NaiveBayesOutput(SupervisedFeature):
             raise InputError("naive Bayes needs smoothing above zero and no negative values. Or use LinearOutput.")
         inside, outside = _totals(matrix, _members(labels), _weights(labels))
         odds = self._log_shares(inside)
-        odds -= odds.mean(axis=1, keepdims=True) if labels.task.kind == "multiclass" else self._log_shares(outside)
+        odds -= odds.mean(axis=1, keepdims=True) if labels.task.has_class_columns else self._log_shares(outside)
         odds[inside + outside == 0] = 0
         return dict(zip(labels.task.prediction_names, odds.T, strict=True))
 

@@ -11,7 +11,7 @@ from medalist.feature.engine.matrix import Part, assemble
 from medalist.feature.engine.sets import columns_on
 from medalist.model.learners.light_gbm import LightGBM
 from medalist.model.model import Model
-from medalist.model.trials.exchange import finished_trials, in_units, spelt_test_ids
+from medalist.model.trials.exchange import finished_trials, spelt_test_ids
 from medalist.model.trials.store import TrialStore
 from medalist.model.trials.trial import Trial
 from medalist.runtime.errors import InputError
@@ -52,7 +52,7 @@ def on_test_rows(store: TrialStore, names: Sequence[str]) -> pd.DataFrame:
 def _columns(store: TrialStore, trial: Trial, values: np.ndarray) -> pd.DataFrame:
     task = store.competition.task
     names = [trial.name] if task.width == 1 else [f"{trial.name}:{name}" for name in task.prediction_names]
-    return pd.DataFrame(in_units(values, store.competition), columns=names, copy=True)
+    return pd.DataFrame(task.in_units(values), columns=names, copy=True)
 
 
 def _index(ids: pd.Series, name: Any) -> pd.Index:

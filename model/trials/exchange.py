@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from medalist.competition.competition import Competition
-from medalist.competition.metrics.base import class_numbers
 from medalist.model.trials.dropped import Dropped
 from medalist.model.trials.store import TrialStore, read_record
 from medalist.model.trials.trial import Predictions, Trial
@@ -100,7 +99,8 @@ def prediction_tables(store: TrialStore, trial: Trial) -> tuple[pd.DataFrame, pd
     """The out-of-fold and the test predictions by id, in the form that `import_tables` reads."""
     competition, folds, predictions = store.competition, store.folds, trial.predictions
     names = list(competition.task.prediction_names)
-    valid, test = (pd.DataFrame(in_units(v, competition), columns=names) for v in (predictions.valid, predictions.test))
+    in_units = competition.task.in_units
+    valid, test = (pd.DataFrame(in_units(v), columns=names) for v in (predictions.valid, predictions.test))
     valid.insert(0, "split", folds.scored_splits, allow_duplicates=True)
     for table, ids in ((valid, competition.train_ids.take(folds.scored_rows)), (test, spelt_test_ids(competition))):
         table.insert(0, str(competition.ids.name), ids.to_numpy(), allow_duplicates=True)
@@ -194,17 +194,4 @@ def _values(table: pd.DataFrame, competition: Competition, side: str) -> np.ndar
         raise InputError(f"The {side} predictions have {cell!r} in the column {offered[column]}, not a number.")
     if task.predicts_probabilities and not (values.min() >= 0 and values.max() <= 1):
         raise InputError(f"The {side} predictions run from {values.min():g} to {values.max():g}. Give probabilities.")
-    if task.kind == "ordinal":
-        return _rescale(values, class_numbers(task), np.arange(len(task.classes)))
-    return values
-
-
-def in_units(values: np.ndarray, competition: Competition) -> np.ndarray:
-    """Stored predictions in the target's own units: an ordinal one's are kept as class positions."""
-    task = competition.task
-    return _rescale(values, np.arange(len(task.classes)), class_numbers(task)) if task.kind == "ordinal" else values
-
-
-def _rescale(values: np.ndarray, old: np.ndarray, new: np.ndarray) -> np.ndarray:
-    """Between class positions and the numbers that classes spell, straight on past both ends."""
-    return np.interp(values, old, new) + values - values.clip(old[0], old[-1])
+    return task.from_units(values)
