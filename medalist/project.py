@@ -6,17 +6,17 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from medalist import hosted, kaggle_client
 from medalist.commands import cleaning, curation, features, frames, second_opinion, stages, team
 from medalist.commands.leaderboard import leaderboard
-from medalist.commands.prediction import final_trial, predict_new
 from medalist.commands.refit import refit
 from medalist.commands.starter import is_empty, with_example
 from medalist.commands.submissions import Submissions
+from medalist.commands.summary import final_trial
 from medalist.ensemble.estimate import estimate
 from medalist.model.training.probe import predict_seconds
 from medalist.model.trials.trial import Trial
@@ -31,6 +31,9 @@ from medalist.scheduling.portfolio import portfolio
 from medalist.settings import Settings
 from medalist.splitter.folds import Folds
 from medalist.workspace import Workspace, open_workspace
+
+if TYPE_CHECKING:
+    from medalist.commands.prediction import Package
 
 
 def run(settings: Settings | None = None, **overrides: Any) -> Result:
@@ -339,11 +342,52 @@ class Project:
                 return second_opinion.on_other_folds(workspace, trials, Path(on))
             return second_opinion.by_slice(workspace, trials, by or "".join(workspace.folds.kind.group[:1]))
 
-    def predict(self, new_test: Any, to: Path | str | None = None) -> pd.DataFrame:
-        """Score new rows with the last submission's ensemble, and write them in the submission's format."""
-        with self._open(fits=True, timed=False) as workspace:
+    def predict(self, new_test: Any, to: Path | str | None = None, rebuild: bool = False) -> pd.DataFrame:
+        """Score new rows with the last submission's fitted models, and write and return them in its format.
+
+        Args:
+            new_test: A test file, a DataFrame, or a folder laid out like the input folder, with its side tables.
+            to: The CSV file; by default `predictions.csv` in the output folder.
+            rebuild: If a member cannot predict, as an imported one cannot, choose the ensemble again without it.
+
+        Example:
+            predictions = project.predict("stage2/")
+        """
+        from medalist.commands.prediction import predict
+
+        with self._open(timed=False) as workspace:
             path = workspace.writable(to or workspace.output / "predictions.csv", "--to")
-            return predict_new(workspace, new_test, path)
+            return predict(workspace, new_test, path, rebuild)
+
+    def package(
+        self,
+        folder: Path | str,
+        wheels: bool = False,
+        python: str | None = None,
+        inference_limit: float | None = None,
+        rows: int | None = None,
+        rebuild: bool = False,
+    ) -> "Package":
+        """Write the last submission's fitted models into a folder whose `predict.py` scores new rows offline.
+
+        A package is code: it holds pickles and your own classes. Merging a folder never loads one.
+
+        Args:
+            folder: A new or empty folder, or an earlier package, which is replaced.
+            wheels: Also download the libraries that it needs, for an install without a network.
+            python: The version, such as "3.12", of the x86-64 Linux host that will run it; by default this machine's.
+            inference_limit: If the ensemble would take more seconds than this here, take the best one that does not.
+            rows: The number of hidden rows that the limit is for; by default as many as the test file has.
+            rebuild: If a member cannot predict, as an imported one cannot, choose the ensemble again without it.
+
+        Example:
+            project.package("package", wheels=True, inference_limit=1800, rows=500_000)
+        """
+        from medalist.commands.prediction import package
+
+        with self._open(timed=False) as workspace:
+            folder = workspace.writable(folder, "folder")
+            return package(workspace, folder, wheels, python, inference_limit, rows, rebuild)
 
     def clean(self, outdated: bool = False, trials: bool = False, folds: bool = False, yes: bool | None = None) -> int:
         """Delete cached features that nothing refers to and side experiments, and return the bytes freed.

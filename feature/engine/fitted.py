@@ -90,8 +90,8 @@ class FittedFeatures:
             reads |= step.computed.reads
         self.files = [Path(path) for path, digest in reads.files.items() if digest]
         """The data files that the features opened, and will open again."""
-        self.seconds = [0.0] * len(outputs)
-        """How long each output took in the last `transform`, with all that it builds on."""
+        self.seconds = [dict[int, float]() for _ in outputs]
+        """For each output, how long each step behind it took in the last `transform`, by the step's place."""
         columns = {str(name): column for name, column in data.all_rows.items() if name in reads.columns}
         self._steps = [_detached(step, steps, data, columns) for step in steps]
         users = [step.computed.reads.tables for step in steps if is_users_code(type(step.feature).__module__)]
@@ -129,7 +129,7 @@ class FittedFeatures:
                 blocks.append(_with_columns_of(step.computed.block, block))
             earlier = {other: seconds for source in step.sources for other, seconds in costs[source].items()}
             costs.append(earlier | {place: time.perf_counter() - start})
-        self.seconds = [sum(costs[place].values()) for place in self._outputs]
+        self.seconds = [costs[place] for place in self._outputs]
         return [blocks[place] for place in self._outputs]
 
     def carried(self) -> list[str]:

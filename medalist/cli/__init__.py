@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import click
 
-from medalist.cli import kaggle, stages, trials, upkeep  # noqa: F401  (defining a command registers it)
+from medalist.cli import kaggle, stages, submitting, trials, upkeep  # noqa: F401  (defining a command registers it)
 from medalist.cli.base import cli
 from medalist.progress import printable
 from medalist.runtime.errors import InputError, TaskError

@@ -78,11 +78,3 @@ def report(project: "Project") -> None:
     """Write report.html again."""
     project.report()
     click.echo(f"Report: {Path(project.settings.output, 'report.html')}")
-
-
-@command
-@click.argument("new_test")
-@click.option("--to", metavar="FILE", help="[default: predictions.csv in the output folder]")
-def predict(project: "Project", new_test: str, to: str | None) -> None:
-    """Score new rows with the submitted ensemble."""
-    project.predict(new_test, to)

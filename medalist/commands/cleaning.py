@@ -8,6 +8,7 @@ from pathlib import Path
 from medalist.commands.consent import confirm_deletion
 from medalist.feature.base import Feature
 from medalist.model.trials import dropped
+from medalist.model.trials.fitted_models import PROTECTED
 from medalist.model.trials.store import read_record
 from medalist.model.trials.trial import Trial
 from medalist.runtime.errors import InputError
@@ -26,6 +27,7 @@ def clean(workspace: Workspace, outdated: bool, trials: bool, folds: bool, yes: 
         records = {path.stem: read_record(path) for path in _files(output / "trials") if path.suffix == ".json"}
         listed = {key: _line(trial) if trial else f"{key} (damaged)" for key, trial in records.items()}
         doomed += [*_files(output / "trials"), *_files(output / "inputs"), *output.glob(dropped.FILE)]
+        doomed += output.glob(f"models/{PROTECTED}")
     if (output / "folds.csv").exists():
         try:
             wanted = _wanted_features(workspace, keeps_trials=not trials)

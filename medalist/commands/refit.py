@@ -1,8 +1,11 @@
-"""Making trials again from their records: as they were, on other folds, or for new test rows."""
+"""Making trials again from their records, as they were or on other folds."""
 
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Collection, Mapping
 from typing import Any
 
+import medalist
+from medalist.ensemble import blend  # noqa: F401  (defining its learner registers it)
 from medalist.ensemble.base import recombine
 from medalist.model.model import Model
 from medalist.model.training.run import Bounds
@@ -10,27 +13,76 @@ from medalist.model.training.runner import TrialRunner
 from medalist.model.trials.staleness import has_other_code
 from medalist.model.trials.trial import Predictions, Trial
 from medalist.runtime.errors import InputError
-from medalist.runtime.spec import revive
+from medalist.runtime.spec import Spec, leaves, revive
 from medalist.runtime.threads import in_thread
 from medalist.workspace import Workspace
 
 
 def refit(trial: Trial, workspace: Workspace, runner: TrialRunner) -> Trial:
-    """Refit in `runner` what a trial is made of. Ensembles keep their weights."""
-    main, find = workspace.runner, workspace.find
+    """Refit what a trial is made of, and return the new trial. Ensembles keep their weights.
+
+    Args:
+        trial: A model, stacker or ensemble.
+        workspace: The folder that holds it.
+        runner: Where to fit and store the new trials.
+    """
+    main = workspace.runner
     family = _family(trial, {known.key: known for known in [*main.trials.foreign, *main.trials.all()]})
-    if strangers := [member.name for member in family if "$spec" not in member.recipe]:
-        raise InputError(f"{', '.join(strangers)} came as predictions alone, and cannot be refitted. Ensemble without.")
-    if borrowed := sorted(member.name for member in family if member.origin and has_other_code(main, member, find)):
+    check_refittable(family, workspace)
+    recipes = {member: revived(member, workspace) for member in family}
+    made: dict[str, Trial] = {}
+    for level in sorted({member.level for member in family}):
+        peers = [member for member in family if member.level == level]
+        steps = {m.key: in_thread(_refit_one, m, recipes[m], made, runner, workspace) for m in peers}
+        made |= {key: step.result() for key, step in steps.items()}
+    return made[trial.key]
+
+
+def check_refittable(trials: Collection[Trial], workspace: Workspace) -> None:
+    """Refuse trials that have no recipe, and teammates' trials whose classes are something else here.
+
+    Args:
+        trials: The trials.
+        workspace: The folder that holds them.
+    """
+    main, find = workspace.runner, workspace.find
+    if strangers := sorted(trial.name for trial in trials if "$spec" not in trial.recipe):
+        raise InputError(f"{', '.join(strangers)} came as predictions alone, and cannot be refitted.")
+    if borrowed := sorted(trial.name for trial in trials if trial.origin and has_other_code(main, trial, find)):
         raise InputError(
             f"{', '.join(borrowed)} came from a teammate whose own classes, data or Python differ from yours. "
             "Take their config.py and input files, or ensemble without."
         )
-    made: dict[str, Trial] = {}
-    for level in sorted({member.level for member in family}):
-        steps = {m.key: in_thread(_refit_one, m, made, runner, find) for m in family if m.level == level}
-        made |= {key: step.result() for key, step in steps.items()}
-    return made[trial.key]
+
+
+def revived(trial: Trial, workspace: Workspace) -> Any:
+    """Return the model or ensemble that a trial's record describes.
+
+    Args:
+        trial: One with a recipe.
+        workspace: Has the user's functions and estimators.
+    """
+    for path, name in leaves(trial.recipe):
+        if path.endswith("$spec") and name not in Spec.registry:
+            getattr(medalist, str(name).partition(".")[2], None)  # A built-in class registers itself when imported.
+    return revive(trial.recipe, workspace.find)
+
+
+def fit_again(trial: Trial, model: Model, runner: TrialRunner, model_bytes: float | None = math.inf) -> Trial:
+    """Fit a trial's model, stopping where the clock stopped it before.
+
+    Args:
+        trial: The earlier trial.
+        model: Its model.
+        runner: Where to fit it.
+        model_bytes: The largest fitted models to keep; None for what the disk budget allows.
+    """
+    fits = len(runner.splits_of(model)) + (model.test_mode == "refit")
+    cut_at = trial.cut_at if len(trial.cut_at) in (0, fits) else trial.cut_at[-1:] * fits
+    again = runner.start(model, Bounds(cut_at=cut_at, model_bytes=model_bytes)).result()
+    if again.status != "finished":
+        raise InputError(f"{trial.name} could not be refitted: {again.reason}")
+    return again
 
 
 def _family(trial: Trial, records: Mapping[str, Trial]) -> set[Trial]:
@@ -39,15 +91,12 @@ def _family(trial: Trial, records: Mapping[str, Trial]) -> set[Trial]:
     return {trial}.union(*(_family(records[key], records) for key in trial.members))
 
 
-def _refit_one(trial: Trial, made: Mapping[str, Trial], runner: TrialRunner, find: Callable[[str], Any]) -> Trial:
+def _refit_one(trial: Trial, model: Any, made: Mapping[str, Trial], runner: TrialRunner, workspace: Workspace) -> Trial:
     if trial.kind == "ensemble":
-        members = {key: made[key].predictions for key in trial.members}
-        valid = recombine(
-            trial, {k: m.valid for k, m in members.items()}, runner.competition, find, runner.folds.scored_rows
-        )
-        test = recombine(trial, {k: m.test for k, m in members.items()}, runner.competition, find)
+        members, c, find = {key: made[key].predictions for key in trial.members}, runner.competition, workspace.find
+        valid = recombine(trial, {key: m.valid for key, m in members.items()}, c, find, runner.folds.scored_rows)
+        test = recombine(trial, {key: m.test for key, m in members.items()}, c, find)
         return runner.trials.add(Trial(trial.key, trial.learner, "ensemble"), Predictions(valid, test))
-    model: Model = revive(trial.recipe, find)
     if (
         isinstance(model.columns, Mapping)
         and trial.fingerprint["folds"] != runner.trials.alignment.fingerprint["folds"]
@@ -59,9 +108,4 @@ def _refit_one(trial: Trial, made: Mapping[str, Trial], runner: TrialRunner, fin
         boost_from=keys.get(str(model.boost_from), model.boost_from),
         pseudo_labels=keys.get(str(model.pseudo_labels)),
     )
-    fits = runner.folds.n_splits + (model.test_mode == "refit")
-    cut_at = trial.cut_at if len(trial.cut_at) in (0, fits) else trial.cut_at[-1:] * fits
-    again = runner.start(model, Bounds(cut_at=cut_at)).result()
-    if again.status != "finished":
-        raise InputError(f"{trial.name} could not be refitted: {again.reason}")
-    return again
+    return fit_again(trial, model, runner, model_bytes=None)

@@ -11,12 +11,15 @@ from pathlib import Path
 from medalist.model.training.predictors import Predictor
 from medalist.runtime.files import atomic
 
+PROTECTED = "protected.txt"
 LARGEST_SHARE = 0.05
 """Of the budget, for one trial. Saving a larger model would take a noticeable part of its fit's time."""
 
 
 class ModelStore:
     """One file for each trial, with the predictor of each split that its test predictions came from.
+
+    A trial that is refitted under other code or data has its models under `KEY.SUFFIX`, which counts as that trial's.
 
     Args:
         folder: Where the files are.
@@ -49,7 +52,9 @@ class ModelStore:
         with self._lock:
             self._sizes[key] = self._path(key).stat().st_size
             if sum(self._sizes.values()) > self.budget:
-                for worst in sorted(self._sizes.keys() - self._protected(), key=self.loss, reverse=True):
+                protected, owners = self._protected(), {name: name.partition(".")[0] for name in self._sizes}
+                losses = {name: self.loss(owner) for name, owner in owners.items() if owner not in protected}
+                for worst in sorted(losses, key=losses.__getitem__, reverse=True):
                     if sum(self._sizes.values()) > self.budget:
                         self.discard(worst)
 
@@ -60,9 +65,17 @@ class ModelStore:
             key: The trial's key.
         """
         try:
-            return {split: pickle.loads(model) for split, model in pickle.loads(self._path(key).read_bytes()).items()}
-        except (OSError, EOFError, pickle.UnpicklingError, ImportError, AttributeError):
+            return {split: pickle.loads(model) for split, model in self.pickled(key).items()}
+        except Exception:  # Unpickling runs other libraries' code, which can raise anything.
             return None
+
+    def pickled(self, key: str) -> dict[int, bytes]:
+        """Return a trial's models as `save` takes them.
+
+        Args:
+            key: The key of a trial that has some.
+        """
+        return pickle.loads(self._path(key).read_bytes())
 
     def discard(self, key: str) -> None:
         """Delete a trial's models.
@@ -79,11 +92,11 @@ class ModelStore:
         Args:
             keys: Those of the submission's members.
         """
-        with atomic(self.folder / "protected.txt", durable=False) as temporary:
+        with atomic(self.folder / PROTECTED, durable=False) as temporary:
             temporary.write_text("\n".join(sorted(keys)))
 
     def _protected(self) -> set[str]:
-        path = self.folder / "protected.txt"
+        path = self.folder / PROTECTED
         return set(path.read_text().split()) if path.exists() else set()
 
     def _path(self, key: str) -> Path:

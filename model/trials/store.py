@@ -90,6 +90,11 @@ class TrialStore:
                 if trial.load and (trial.scoring != self.scoring or len(trial.split_scores) != folds.n_splits):
                     self._score(trial, trial.predictions.valid)
 
+    @property
+    def precision(self) -> type:
+        """The float type in which predictions are stored."""
+        return np.float32 if self.competition.task.predicts_probabilities else np.float64
+
     def all(self) -> list[Trial]:
         """List the trials in the order of their keys, which does not depend on who finished first."""
         return [trial for _, trial in sorted(self._trials.copy().items())]
@@ -147,8 +152,7 @@ class TrialStore:
         """
         trial.fingerprint = self.alignment.fingerprint
         if predictions is not None:
-            precision = np.float32 if self.competition.task.predicts_probabilities else np.float64
-            arrays = {name: v.astype(precision) for name, v in vars(predictions).items() if v is not None}
+            arrays = {name: v.astype(self.precision) for name, v in vars(predictions).items() if v is not None}
             self._score(trial, arrays["valid"])
             with atomic(self.folder / f"{trial.key}.npz") as temporary, temporary.open("wb") as file:
                 np.savez(file, **self.alignment.to_stored(arrays))  # type: ignore[arg-type]

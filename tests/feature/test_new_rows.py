@@ -113,7 +113,7 @@ def test_a_shared_upstream_is_computed_once():
     shared = fitted([f.Counts(f.Rounded("x")), f.Rounded("x"), f.Rounded("x")])
     _, first, second = shared.transform(fresh({"x": [1.2]}))
     assert first is second
-    assert shared.seconds[0] > shared.seconds[1] > 0
+    assert sum(shared.seconds[0].values()) > sum(shared.seconds[1].values()) > 0
 
 
 def test_a_new_row_is_counted_as_a_training_row_was():

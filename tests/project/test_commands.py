@@ -9,10 +9,9 @@ import subprocess
 import sys
 from contextlib import suppress
 
-import numpy as np
 import pandas as pd
 import pytest
-from support import ROOT, Folder, contents, project, refusal, rmse, tables
+from support import ROOT, Folder, contents, project, refusal
 
 
 def test_a_run_writes_every_promised_file_and_a_good_submission(first_run):
@@ -125,6 +124,13 @@ def test_help_imports_no_pandas(tmp_path):
         ("export --to input", "input folder"),
         ("predict input/test.csv --to input/train.csv", "input folder"),
         ("predict absent.csv", "absent.csv"),
+        ("predict config.py --to config.py", "is the file to predict"),
+        ("package input/package", "input folder"),
+        ("package output", "not a package"),
+        ("package config.py", "not a package"),
+        ("package new --inference-limit 0", "above 0"),
+        ("package new --rows 100", "--inference-limit"),
+        ("package new --wheels --python latest", "3.12"),
         ("export nobody", "nobody"),
         ("model --rerun nobody", "nobody"),
         ("feature --try Nothing", "Nothing"),
@@ -247,19 +253,6 @@ def test_model_estimate_lists_the_work_and_adds_no_trial(fresh):
     said = fresh.says("model", "--estimate")
     assert "Linear()" in said and "LightGBM(" in said and "In all about" in said
     assert fresh.records() == {}
-
-
-@pytest.mark.parametrize("ensemble", ["automatic", "stack", "blend"])
-def test_predict_gives_known_rows_their_submitted_values_and_new_rows_good_ones(ensemble, ran):
-    ran.says("ensemble", "--ensemble", ensemble)
-    (_, known, _), (_, new, answers) = tables(), tables(seed=1)
-    pd.concat([new.assign(id="new" + new["id"]), known]).to_csv(ran.path / "stage2.csv", index=False)
-    before = contents(ran.output / "trials")
-    ran.says("predict", "stage2.csv")
-    predicted = ran.table("predictions.csv")["y"]
-    assert rmse(predicted[: len(new)], answers) < 0.6
-    np.testing.assert_allclose(predicted[len(new) :], ran.table("submission.csv")["y"], atol=0.02)
-    assert contents(ran.output / "trials") == before
 
 
 def test_leaderboard_prints_the_best_first_with_parameters(ran):

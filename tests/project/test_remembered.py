@@ -1,6 +1,7 @@
 """The output folder remembers its competition, and nothing is deleted or overwritten unasked."""
 
 import io
+import json
 import shutil
 import warnings
 
@@ -95,3 +96,23 @@ def test_the_users_own_warnings_are_not_silenced(tmp_path):
 
     with pytest.warns(UserWarning, match="mine"):
         project(tmp_path, splitter=halves).split()
+
+
+def test_cleaning_after_a_run_with_a_metric_flag_deletes_no_trial(fresh):
+    train = pd.read_csv(fresh.input / "train.csv")
+    train.assign(y=train["y"] + 20).to_csv(fresh.input / "train.csv", index=False)
+    fresh.configure(NO_METRIC + "\nsettings.extra_features = [TargetEncoding(['colour'])]")
+    fresh.says("run", "--metric", "rmsle")
+    before = contents(fresh.output / "trials")
+    fresh.says("clean", "--outdated", "--yes")
+    assert len(before) == 4 and contents(fresh.output / "trials") == before
+
+
+def test_a_constant_that_release_1_submitted_is_never_advised(tmp_path, request):
+    folder = Folder(shutil.copytree(request.config.rootpath / "tests/fixtures/version_1", tmp_path / "old"))
+    assert "Choose as final: s001" in folder.says("leaderboard")
+    for key, record in folder.records().items():
+        if record["kind"] == "model":
+            constant = record | {"learner": "constant", "recipe": {}}
+            (folder.output / "trials" / f"{key}.json").write_text(json.dumps(constant))
+    assert "Choose as final" not in folder.says("leaderboard")

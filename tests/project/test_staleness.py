@@ -214,3 +214,30 @@ def test_features_and_predictions_come_as_frames_by_id(tmp_path):
     assert (best - test.set_index("id").eval("2 * a - 2 * b")).abs().max() < 1.5
     both = pd.concat([train, test]).set_index("id")
     assert (ours.matrix().loc[both.index, "a"] - both["a"]).abs().max() < 1e-6
+
+
+def test_a_new_run_in_a_version_1_folder_keeps_its_folds_and_adds_to_its_trials(version_1):
+    (version_1.path / "config.py").write_text(OLD_CONFIG)
+    folds, old = contents(version_1.output, "folds.csv"), version_1.records()
+    version_1.says("run", "--trials", 1, "--ensemble", "average")
+    members = version_1.records()[version_1.summary()["final"]]["members"]
+    assert {key for key, record in old.items() if record["kind"] == "model"} < members.keys()
+    assert contents(version_1.output, "folds.csv") == folds
+
+
+def test_a_library_on_the_python_path_is_not_taken_for_the_users_code(fresh, monkeypatch):
+    (site := fresh.path / "site" / "some_tool-1.0.dist-info").mkdir(parents=True)
+    (site / "RECORD").write_text("sometool.py,,\n")
+    (tool := site.parent / "sometool.py").write_text("def double(values):\n    return 2 * values\n")
+    monkeypatch.setenv("PYTHONPATH", str(site.parent), prepend=":")
+    fresh.configure("""
+        import sometool
+        class Twice(Feature):
+            def compute(self, data):
+                return sometool.double(data["a"])
+        settings.extra_features, settings.models = [Twice()], [Linear()]
+    """)
+    assert fresh.spawn("run").returncode == 0
+    tool.write_text("def double(values):\n    return values + values\n")
+    said = fresh.spawn("leaderboard").stdout
+    assert "finished" in said and "outdated" not in said

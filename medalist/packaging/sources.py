@@ -1,0 +1,129 @@
+"""Which of the user's modules and which libraries a pickle needs."""
+
+import ast
+import importlib
+import importlib.util
+import io
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import packages_distributions, version
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import cloudpickle
+
+import medalist
+from medalist.runtime.bytecode import outline
+from medalist.runtime.origins import is_users
+
+ROOT = Path(medalist.__file__).parent
+
+
+@dataclass(frozen=True)
+class Pickled:
+    """An object's pickle, with what it takes to load it on another machine.
+
+    Args:
+        content: The pickle.
+        has_bytecode: Whether it holds code from config.py or a notebook, which runs on one minor version of Python.
+        users_modules: The files and folders of the user's modules that it imports, directly or not.
+        requirements: The installed version of each library that it or that code imports, by the name that pip knows.
+    """
+
+    content: bytes
+    has_bytecode: bool
+    users_modules: list[Path]
+    requirements: dict[str, str]
+
+
+class _Pickler(cloudpickle.Pickler):
+    """Notes the modules that the pickle refers to."""
+
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file, protocol=5)
+        self.modules: set[str] = set()
+        self.has_bytecode = False
+
+    def reducer_override(self, value: Any) -> Any:
+        reduced = super().reducer_override(value)
+        if isinstance(value, CodeType):
+            self.has_bytecode = True
+            self.modules |= outline(value).imports
+        elif isinstance(value, ModuleType):
+            self.modules.add(value.__name__)
+        elif isinstance(value, type | FunctionType) and reduced is NotImplemented:  # It goes by its name.
+            self.modules.add(value.__module__ or "builtins")
+        return reduced
+
+
+def pickle_portably(value: Any) -> Pickled:
+    """Pickle an object, and find the code that it needs.
+
+    Args:
+        value: The object.
+    """
+    pickler = _Pickler(file := io.BytesIO())
+    pickler.dump(value)
+    modules = _imported_from({"medalist", *pickler.modules})
+    tops = {module.partition(".")[0] for module in modules} - {"medalist", "__main__"} - sys.stdlib_module_names
+    own = {top for top in tops if is_users(top)}
+    libraries = sorted({name for top in tops - own for name in _distributions().get(top, ())}, key=str.lower)
+    versions = {name: version(name).partition("+")[0] for name in libraries}  # No index knows a build's local label.
+    places = [path for top in sorted(own) for path in _places(top)]
+    return Pickled(file.getvalue(), pickler.has_bytecode, places, versions)
+
+
+def _imported_from(modules: Iterable[str]) -> set[str]:
+    """The modules, and all that medalist's and the user's among them import, inside functions too."""
+    found, waiting = set[str](), list(modules)
+    while waiting:
+        if (module := waiting.pop()) not in found:
+            found.add(module)
+            for path in _source_files(module):
+                waiting += _imports(ast.parse(path.read_bytes()))
+    return found
+
+
+def _source_files(module: str) -> list[Path]:
+    top, *inner = module.split(".")
+    if top == "medalist":
+        paths = [ROOT.joinpath(*inner, "__init__.py"), ROOT.joinpath(*inner).with_suffix(".py")]
+        return [path for path in paths if path.is_file()]
+    places = _places(top) if top != "__main__" and is_users(top) else []
+    return [path for place in places for path in [place, *place.rglob("*.py")] if path.suffix == ".py"]
+
+
+def _places(top: str) -> list[Path]:
+    """The file or the folders of a top-level module."""
+    if (found := importlib.util.find_spec(top)) is None:
+        return []
+    return [Path(place) for place in found.submodule_search_locations or filter(None, [found.origin])]
+
+
+def _imports(node: ast.AST) -> Iterator[str]:
+    if isinstance(node, ast.Import):
+        yield from (alias.name for alias in node.names)
+    elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+        yield node.module
+        if node.module.partition(".")[0] == "medalist":
+            yield from _exporters(node.module, [alias.name for alias in node.names])
+    elif not (isinstance(node, ast.If) and ast.unparse(node.test).endswith("TYPE_CHECKING")):
+        for child in ast.iter_child_nodes(node):
+            yield from _imports(child)
+
+
+def _exporters(module: str, names: list[str]) -> Iterator[str]:
+    """The modules behind names that are taken from one of medalist's packages, which import them on first use."""
+    yield from (f"{module}.{name}" for name in names)
+    if ROOT.joinpath(*module.split(".")[1:], "__init__.pyi").is_file():
+        package = importlib.import_module(module)
+        for name in package.__all__ if names == ["*"] else names:
+            yield getattr(getattr(package, name, None), "__module__", module)
+
+
+@cache
+def _distributions() -> Any:
+    return packages_distributions()
