@@ -67,7 +67,11 @@ class Remembered:
         return ", ".join(f"{name}={self._stored[name]['shown']}" for name in self._recalled)
 
     def changes(self, settings: Settings) -> list[str]:
-        """A line for each way in which `settings` depart from what the folder was last used with."""
+        """Return a line for each difference from what the folder was last used with.
+
+        Args:
+            settings: This command's.
+        """
         before, now = self._read(), self._entries(settings)
         if not before and not (self.output / FILE).exists():
             return []
@@ -80,7 +84,11 @@ class Remembered:
         return lines
 
     def save(self, settings: Settings) -> None:
-        """Keep the defining ones among `settings` for later commands."""
+        """Keep the settings that define the competition, for later commands.
+
+        Args:
+            settings: This command's.
+        """
         entries = self._entries(settings)
         if not (self.output / FILE).exists() or entries != self._read():
             write_json(self.output / FILE, entries)

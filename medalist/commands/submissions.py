@@ -36,12 +36,21 @@ class Submissions:
         return {path.stem: self._record(path.stem) for path in paths}
 
     def check_name(self, name: str | None) -> None:
-        """Refuse a `name` that is taken, or unfit for a file."""
+        """Refuse a name that is taken, or unfit for a file.
+
+        Args:
+            name: As the user gave it, or None.
+        """
         if name is not None and (not re.fullmatch(r"\w[\w-]*", name) or name in self.records()):
             raise InputError(f"The submission name {name!r} is taken or odd. Give a new one, of letters and digits.")
 
     def keep(self, name: str | None = None, **record: Any) -> str:
-        """Keep the current file. One that is kept already retains its name, unless it is given another."""
+        """Keep the current file, and return its name.
+
+        Args:
+            name: By default the name that an equal file is kept under, or else the next number.
+            **record: Its trial and scores.
+        """
         records = self.records()
         same = (known for known in records if filecmp.cmp(self.current, self.folder / f"{known}.csv", shallow=False))
         free = (f"s{number:03}" for number in range(len(records) + 1, 10**9) if f"s{number:03}" not in records)
@@ -58,7 +67,12 @@ class Submissions:
             self.keep()
 
     def feedback(self, name: str, score: float) -> None:
-        """Record the public `score` of the submission `name`."""
+        """Record a public score.
+
+        Args:
+            name: The submission's name.
+            score: Its score on the public leaderboard.
+        """
         if name not in (records := self.records()):
             raise unknown("submission", name, records)
         if not np.isfinite(score):
@@ -91,7 +105,11 @@ class Submissions:
         return table[COLUMNS]
 
     def mark_outdated(self, store: TrialStore) -> None:
-        """Note in their records which submissions must not be advised as final, given the present trials."""
+        """Note in their records which submissions must not be advised as final.
+
+        Args:
+            store: The present trials.
+        """
         before = self.records()
         for name, record in self._judged(store).items():
             if record.get("outdated", False) != before[name].get("outdated", False):

@@ -65,14 +65,22 @@ class Present:
 
     @classmethod
     def of(cls, runner: "TrialRunner") -> "Present":
-        """The one that belongs to `runner`."""
+        """Return the one that belongs to a runner.
+
+        Args:
+            runner: The runner.
+        """
         with cls._lock:
             if runner not in cls._by_runner:
                 cls._by_runner[runner] = cls(runner)
             return cls._by_runner[runner]
 
     def entry(self, feature: Feature) -> dict[str, Any]:
-        """What a provenance says of `feature`. A built-in one needs no key, since the recipe says all."""
+        """Return what a provenance says of a feature. A built-in one needs no key, since the recipe says all.
+
+        Args:
+            feature: The feature.
+        """
         key = self.key(feature)
         return {
             "name": feature.name,
@@ -81,14 +89,22 @@ class Present:
         } | ({"key": key} if self.is_users(feature) else {})
 
     def save_inputs(self, keys: Mapping[Input, str | None]) -> str:
-        """Write inputs with their `keys` and return the list's name. Trials share a list, since it can be long."""
+        """Write a list of inputs, and return its name. Trials share a list, since it can be long.
+
+        Args:
+            keys: The present key of each input.
+        """
         rows = [[*wanted, key] for wanted, key in sorted(keys.items())]
         if not (path := self._folder / f"{lasting_key(json.dumps(rows))}.json").exists():
             write_json(path, rows)
         return path.stem
 
     def load_inputs(self, name: str) -> dict[Input, str | None] | None:
-        """The list of that `name`, or None if it is gone or damaged."""
+        """Return a list of inputs with their keys, or None if it is gone or damaged.
+
+        Args:
+            name: What `save_inputs` returned.
+        """
         with suppress(OSError, ValueError, TypeError):
             return {(kind, table, column): key for kind, table, column, key in read_json(self._folder / f"{name}.json")}
         return None

@@ -234,9 +234,8 @@ class Scaled(Feature):
 
 def write_visits(folder, rows):
     """Two visits for each row, whose lengths add up to its `b`."""
-    pd.concat([rows[["id"]].assign(length=share * rows["b"]) for share in (0.25, 0.75)]).to_csv(
-        folder / "visits.csv", index=False
-    )
+    visits = pd.concat([rows[["id"]].assign(length=share * rows["b"]) for share in (0.25, 0.75)])
+    visits.to_csv(folder / "visits.csv", index=False)
 
 
 @pytest.fixture(scope="module")
