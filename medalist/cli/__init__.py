@@ -7,7 +7,8 @@ from contextlib import suppress
 
 import click
 
-from medalist.cli import kaggle, stages, submitting, trials, upkeep  # noqa: F401  (defining a command registers it)
+# Defining a command registers it, and the help lists them in this order.
+from medalist.cli import stages, submitting, kaggle, trials, upkeep  # noqa: F401, I001
 from medalist.cli.base import cli
 from medalist.progress import printable
 from medalist.runtime.errors import InputError, TaskError

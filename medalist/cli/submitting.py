@@ -29,7 +29,7 @@ def predict(project: "Project", new: str, to: str | None, rebuild: bool) -> None
 @click.option("--rows", type=int, metavar="N", help="The hidden rows that the limit is for.  [default: the test's]")
 @rebuild_option
 def package(project: "Project", **options: Any) -> None:
-    """Write the fitted models with a predict.py and a Kaggle notebook.
+    """Write the fitted models with a predict.py, to run offline.
 
     A package is code: loading it runs its pickles. Merging a folder never loads one.
     """
