@@ -3,7 +3,6 @@ from .competition import Kind as Kind
 from .examples import write_example as write_example
 from .files.discovery import has_data as has_data
 from .load import load_competition as load_competition
-from .load import load_new_test as load_new_test
 from .metrics.base import Metric as Metric
 from .metrics.base import TableMetric as TableMetric
 from .metrics.classification import AUC as AUC

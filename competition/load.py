@@ -24,9 +24,8 @@ from medalist.competition.inference.rows import (
 )
 from medalist.competition.inference.targets import is_stub
 from medalist.competition.metrics.on_rows import needs_rows, with_own_metric
-from medalist.competition.new_rows import load_new_rows
 from medalist.competition.schema import Schema
-from medalist.competition.source import Source, TableLike
+from medalist.competition.source import Source
 
 
 def load_competition(source: Source) -> Competition:
@@ -46,24 +45,6 @@ def load_competition(source: Source) -> Competition:
     schema = competition.schema
     competition.schema = schema and replace(schema, metric=competition.metric, layout=competition.layout.without_rows())
     return competition
-
-
-def load_new_test(source: Source, new_test: TableLike) -> Competition:
-    """Return the same training rows, task, columns and submission format, with another file's test rows.
-
-    Args:
-        source: The settings.
-        new_test: The file or DataFrame.
-    """
-    old = load_competition(source)
-    assert old.schema is not None
-    new = load_new_rows(old.schema, new_test)
-    train, extra = slice(old.n_train), slice(old.n_train + old.n_test, None)
-    rows = pd.concat([old.rows[train], new.rows, old.rows[extra]], ignore_index=True)
-    rows = rows.astype(dict.fromkeys(old.columns("category", "key"), "category"))
-    ids = pd.concat([old.ids[train], new.ids, old.ids[extra]], ignore_index=True)
-    are_integer = old.has_integer_ids and new.has_integer_ids
-    return replace(old, rows=rows, ids=ids, n_test=new.n_test, layout=new.layout, has_integer_ids=are_integer)
 
 
 def _load(source: Source) -> Competition:

@@ -23,7 +23,8 @@ class Settings(Source):
         train: The training file or DataFrame.
         test: The test file or DataFrame.
         sample: The host's sample submission.
-        extra_train: Labelled rows from an outside data set: trained on, never scored.
+        extra_train: Labelled rows from an outside data set: trained on, never scored. By default such a file in
+            `input`; False for none.
         tables: Side tables by name; by default the other files in `input` that share a column with the rest.
         id: The id column.
         target: The target column, or several.
@@ -34,6 +35,9 @@ class Settings(Source):
         group: The query or group column of a grouped metric.
         kinds: "number", "category", "key", "date" or "text", by column.
         drop: Columns that no feature may see.
+        keep: Columns and side tables to use although they look useless or unavailable for the test rows.
+        submission: A function `(predictions, test)` that returns the submission, where no built-in layout fits.
+        submission_scale: The factor by which predicted numbers are multiplied in the submission.
         encoding: Of the files, such as "gbk".
         separator: The character between cells.
         decimal: The decimal mark.

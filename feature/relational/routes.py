@@ -84,7 +84,13 @@ class Route:
             data: The rows, with their side tables.
         """
         linked = data.once(self, self._link)
-        found = _has_side_rows(linked)[data.is_new | self.matched[data.fit_positions]]
+        found = _has_side_rows(linked)
+        # Apart, or the run's own rows among the new ones would hide that the others have none.
+        self._check(found[data.is_new])
+        self._check(found[~data.is_new & self.matched[data.fit_positions]])
+        return linked
+
+    def _check(self, found: np.ndarray) -> None:
         if len(found) and found.mean() < self.rate / 2:
             from scipy.special import bdtr
 
@@ -93,7 +99,6 @@ class Route:
                     f"only {found.mean():.0%} of {len(found):,} new rows have a row in the side table {self.table!r}, "
                     f"against {self.rate:.0%} in training. Give a folder that holds the new rows' own side tables."
                 )
-        return linked
 
     def _link(self, data: Data) -> Linked:
         near = self._table(data, self.via or self.table)

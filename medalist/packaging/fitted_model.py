@@ -86,4 +86,5 @@ class FittedModel:
         Args:
             by_split: What `predict_split` gave for each of `splits`.
         """
-        return self.metric.from_working(np.mean(by_split, axis=0))
+        bounded = self.metric.to_working(self.metric.from_working(np.stack(by_split)))  # As the run stored each split.
+        return self.metric.from_working(bounded.mean(axis=0))

@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from medalist.feature.text.checkpoint import copy_checkpoints
 from medalist.model.trials.provenance import PYTHON, release
 from medalist.packaging.choice import Choice
 from medalist.packaging.sources import ROOT, Pickled, pickle_portably
@@ -68,8 +69,10 @@ def write_package(choice: Choice, folder: Path, wheels: bool, python: str | None
         if wheels:
             download_wheels(pickled.requirements, staged / "wheels", python)
         (staged / "models.pickle").write_bytes(pickled.content)
+        pretrained = copy_checkpoints(choice.fitted, staged / "pretrained")
         copied, missing = _copy_sources(pickled.users_modules, features.files, staged / "source")
-        contents = Contents([*features.carried(), *(f"Your file {path}" for path in copied)], missing)
+        others = [*(f"Your file {path}" for path in copied), *(f"The pretrained model {name}" for name in pretrained)]
+        contents = Contents([*features.carried(), *others], missing)
         pins = "".join(f"{name}=={version}\n" for name, version in pickled.requirements.items())
         write_text(staged / "requirements.txt", pins)
         write_text(staged / "predict.py", (TEMPLATES / "predict.py.txt").read_text(encoding="utf-8"))
@@ -77,6 +80,7 @@ def write_package(choice: Choice, folder: Path, wheels: bool, python: str | None
         write_json(staged / MANIFEST, _manifest(choice, pickled, contents))
         if (earlier := folder / "requirements.txt").exists() and earlier.read_text(encoding="utf-8") != pins:
             shutil.rmtree(folder / "wheels", ignore_errors=True)
+        shutil.rmtree(folder / "pretrained", ignore_errors=True)
         for entry in list(staged.iterdir()):
             shutil.rmtree(folder / entry.name, ignore_errors=True)
             entry.replace(folder / entry.name)

@@ -2,7 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from medalist.competition.load import load_competition, load_new_test
+from medalist.competition.load import load_competition
+from medalist.competition.new_rows import load_new_rows
 from medalist.competition.source import Source
 from medalist.runtime.errors import InputError
 
@@ -219,11 +220,10 @@ def test_a_new_test_file_keeps_the_columns_kinds_and_format(tables):
     source = Source(**tables, metric="accuracy")
     first = load_competition(source)
     new = tables["test"][:3].assign(id=[903, 901, 902], age=None, city="Oslo", churn="yes")
-    second = load_new_test(source, new)
+    second = load_new_rows(first.schema, new)
     assert (second.kinds, second.task) == (first.kinds, first.task)
-    assert second.rows[:60].astype("str").equals(first.rows[:60].astype("str"))
     assert list(second.test_ids) == ["901", "902", "903"]
     submission = second.layout.frame(np.array([[0], [0], [1]]))
     assert submission.to_dict("list") == {"id": ["903", "901", "902"], "churn": ["yes", "no", "no"]}
     with pytest.raises(InputError, match="lacks city"):
-        load_new_test(source, new.drop(columns="city"))
+        load_new_rows(first.schema, new.drop(columns="city"))

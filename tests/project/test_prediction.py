@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 import zipfile
 
 import cloudpickle
@@ -38,13 +39,6 @@ QUICK = LightGBM(rounds=10, learning_rate=0.3, min_child_samples=5)
 FEATURES = [Numbers(), LabelEncoding(), TargetEncoding(["colour"])]
 
 
-class Guess(Feature):
-    default = False
-
-    def compute(self, data):
-        return 2 * data["a"]
-
-
 def at_least_a(predictions, rows):
     return np.maximum(predictions, rows["a"] - 3)
 
@@ -62,6 +56,10 @@ def assert_reproduced(ours, capsys, test=None):
 
 
 def test_every_way_of_building_on_trials_is_reproduced_without_a_refit(tmp_path, capsys):
+    class Guess(Feature):
+        def compute(self, data):
+            return 2 * data["a"]
+
     models = [
         Model(QUICK, boost_from=Model(Linear())),
         Model(QUICK, boost_from=Guess(), test_mode="refit"),
@@ -128,11 +126,9 @@ def test_kept_models_serve_after_a_change_only_if_they_still_give_the_stored_pre
     assert rmse(ran.table("predictions.csv")["y"], ran.table("submission.csv")["y"]) < 0.2
 
 
-def test_a_trial_that_was_extended_to_more_splits_is_refitted(tmp_path, capsys):
+def test_a_trial_that_was_extended_to_more_splits_predicts_from_them_all(tmp_path, capsys):
     project(tmp_path, models=[Model(QUICK, splits=1)]).model()
-    submitted = (ours := project(tmp_path, models=[QUICK])).run().submission
-    pd.testing.assert_frame_equal(ours.predict(tables()[1]), submitted, atol=1e-5)
-    assert capsys.readouterr().out.count("Refitted") == 1
+    assert_reproduced(project(tmp_path, models=[QUICK]), capsys)
 
 
 def test_a_version_1_folder_predicts_in_a_fresh_process(tmp_path, request):
@@ -177,20 +173,17 @@ def test_a_submission_for_another_metric_or_from_edited_code_is_refused(ran):
     assert "LabelEncoding was removed" in refusal(ran.call("package", "package"))
 
 
-class Thorough(Learner):
-    form = "scaled"
-
-    def fit(self, X, y):
-        self.weights = np.linalg.lstsq(np.c_[X, np.ones(len(X))], y)[0]
-
-    def predict(self, X):
-        import time
-
-        time.sleep(len(X) / 2000)
-        return np.c_[X, np.ones(len(X))] @ self.weights
-
-
 def test_an_inference_limit_takes_the_best_ensemble_that_meets_it(tmp_path):
+    class Thorough(Learner):
+        form = "scaled"
+
+        def fit(self, X, y):
+            self.weights = np.linalg.lstsq(np.c_[X, np.ones(len(X))], y)[0]
+
+        def predict(self, X):
+            time.sleep(len(X) / 2000)
+            return np.c_[X, np.ones(len(X))] @ self.weights
+
     ours = project(tmp_path / "output", models=[Thorough(), QUICK], splitter="kfold:folds=2", ensemble="average")
     submitted = ours.run()
     roomy = ours.package(tmp_path / "package", inference_limit=1e6, rows=10**6)
