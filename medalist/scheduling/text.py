@@ -116,7 +116,8 @@ class _Work:
         self.gpus, last = runner.executor.gpus, folds.n_splits - 1
         self.max_tokens = GPU_MAX_TOKENS if self.gpus else MAX_TOKENS
         rows = len(folds.train(last)), len(folds.valid(last)), runner.competition.n_test
-        self.workload = Workload(*rows, folds.n_splits, runner.refits, self.gpus or runner.executor.slots)
+        side_by_side = self.gpus or runner.executor.slots
+        self.workload = Workload(*rows, folds.n_splits, runner.refits, side_by_side, self.reading.is_pair)
         # Until a model is timed, it is taken for a small one on quick hardware.
         tokens = (self.reading.sample.map(len).sum(axis=1) / 4.5 + 2).clip(upper=self.max_tokens).mean()
         self.hoped = Speed(6, 384, tokens, 5e-7 if self.gpus else 1.2e-5)

@@ -98,7 +98,10 @@ def test_a_search_is_read_as_a_pair_but_a_tag_is_left_out():
 
 @pytest.mark.parametrize("rows", [4000, 40_000, 400_000])
 def test_more_time_never_buys_less_training(rows):
-    work, speed = Workload(rows, rows // 4, rows // 10, 5, False, side_by_side=2), Speed(6, 384, 25, 1.2e-5)
+    work, speed = (
+        Workload(rows, rows // 4, rows // 10, 5, False, side_by_side=2, is_pair=True),
+        Speed(6, 384, 25, 1.2e-5),
+    )
     assert work.best_plan(speed, 10, 5) is None
     limits = np.geomspace(20, 1e5, 40)
     plans = [(plan, limit) for limit in limits if (plan := work.best_plan(speed, limit, 0.6 * limit))]

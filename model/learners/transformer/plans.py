@@ -6,13 +6,12 @@ from dataclasses import dataclass
 
 from medalist.model.learners.transformer.costs import STARTUP_SECONDS, Speed
 
-EFFORTS = ((1.0, 3), (2 / 3, 3), (1 / 2, 2), (1 / 3, 2), (1 / 3, 1))
+EFFORTS = ((1.0, 3), (1.0, 2), (2 / 3, 2), (1 / 2, 2), (1 / 3, 2), (1 / 3, 1))
 """The share of the layers to train, and the epochs, from the most thorough to the quickest."""
 ENOUGH_SCORED_ROWS = 5000
 """To weigh a trial in an ensemble. Beyond them, time goes on a better model before it goes on more splits."""
-LEAST_SAMPLE = 20_000
-LEAST_STEPS_ROWS = 10_000
-"""A single epoch is too short on fewer rows."""
+MANY_ROWS = 20_000
+"""On fewer, one epoch is too short, and a single text gains next to nothing from training more than half the layers."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +48,7 @@ class Workload:
         splits: How many the folds have.
         refits: Whether a further fit on all rows follows them.
         side_by_side: How many fits can run at once.
+        is_pair: Whether two texts are to be compared, which takes more layers and epochs to learn.
     """
 
     rows: int
@@ -57,6 +57,7 @@ class Workload:
     splits: int
     refits: bool
     side_by_side: int
+    is_pair: bool
 
     def best_plan(self, speed: Speed, cost: float, wall: float) -> Plan | None:
         """Return the most thorough plan within two limits, on as many splits as fit, or None if there is none.
@@ -70,14 +71,16 @@ class Workload:
 
     def _plans(self, speed: Speed) -> Iterator[Plan]:
         enough = min(self.splits, math.ceil(ENOUGH_SCORED_ROWS / self.valid_rows))
-        efforts = [(share, epochs) for share, epochs in EFFORTS if epochs > 1 or self.rows >= LEAST_STEPS_ROWS]
+        is_large = self.rows >= MANY_ROWS
+        most = (1.0, 3) if self.is_pair else (1.0, 2) if is_large else (1 / 2, 2)
+        efforts = [effort for effort in EFFORTS if effort <= most and (effort[1] > 1 or is_large)]
         for share, epochs in efforts:
             for splits in range(self.splits, enough - 1, -1):
                 yield self._plan(speed, share, epochs, splits)
         for splits in range(enough - 1, 0, -1):
             yield self._plan(speed, *efforts[-1], splits)
         sample = self.rows
-        while (sample := sample * 2 // 3) >= LEAST_SAMPLE:
+        while (sample := sample * 2 // 3) >= MANY_ROWS:
             yield self._plan(speed, *efforts[-1], enough, sample)
 
     def _plan(self, speed: Speed, share: float, epochs: int, splits: int, sample: int | None = None) -> Plan:

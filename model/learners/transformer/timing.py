@@ -1,4 +1,4 @@
-"""Measuring an encoder where it will run: the same model is several times faster on some CPUs, and far more on a GPU."""
+"""Timing an encoder where it will run: it is several times faster on some CPUs, and far more on a GPU."""
 
 import time
 from collections.abc import Mapping
