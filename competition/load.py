@@ -23,7 +23,7 @@ from medalist.competition.inference.rows import (
     training_ids,
 )
 from medalist.competition.inference.targets import is_stub
-from medalist.competition.metrics.on_rows import needs_rows, with_own_metric
+from medalist.competition.metrics.on_rows import load_for_own_metric, needs_rows
 from medalist.competition.schema import Schema
 from medalist.competition.source import Source
 
@@ -39,8 +39,7 @@ def load_competition(source: Source) -> Competition:
     """
     if not needs_rows(source.metric):
         return _load(source)
-    task = source.task or next(iter(getattr(source.metric, "tasks", ())), None)
-    competition = with_own_metric(_load(replace(source, metric=None, task=task)), source.metric)
+    competition = load_for_own_metric(_load, source)
     competition.notes[:] = [note for note in competition.notes if not note.startswith("Metric: ")]
     schema = competition.schema
     competition.schema = schema and replace(schema, metric=competition.metric, layout=competition.layout.without_rows())

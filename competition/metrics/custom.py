@@ -18,6 +18,7 @@ from medalist.competition.task import Task, TaskKind
 from medalist.runtime.errors import InputError, unknown
 
 _OBJECTIVES = ("squared", "absolute", "relative", "poisson")
+_QUANTILES = re.compile(r"quantile@(0?\.\d*[1-9]\d*)(,0?\.\d*[1-9]\d*)*")
 
 
 class CustomMetric(Metric):
@@ -30,6 +31,7 @@ class CustomMetric(Metric):
         greater_is_better: Its direction.
         takes: What `guess` holds: "values", "scores", "probabilities" or "labels".
         objective: The training loss in regression: "squared", "absolute", "relative", "poisson" or "quantile@0.9".
+            With several, as in "quantile@0.05,0.95", `guess` has a column for each.
         log_scale: Whether to train and average on `log1p` of the target.
         tasks: The kinds of task that it can score, most usual first.
         columns: The columns that `rows` or `solution` holds beside the id and the targets. By default `rows` has
@@ -51,10 +53,15 @@ class CustomMetric(Metric):
     def __post_init__(self) -> None:
         if self.takes not in (*get_args(Takes), None):
             raise unknown("value of `takes`", self.takes, get_args(Takes))
-        if self.objective not in (*_OBJECTIVES, None) and not re.fullmatch(r"quantile@0?\.\d*[1-9]\d*", self.objective):
+        if self.objective not in (*_OBJECTIVES, None) and not _QUANTILES.fullmatch(self.objective):
             raise unknown("value of `objective`", self.objective, [*_OBJECTIVES, "quantile@0.9"])
-        if not takes_rows(self.function):
+        if not takes_rows(self.function) and len(self.levels) < 2:
             self._probe()
+
+    @property
+    def levels(self) -> tuple[float, ...]:  # type: ignore[override]
+        named = (self.objective or "").partition("@")[2]
+        return tuple(sorted(map(float, named.split(",")))) if named else ()
 
     def _probe(self) -> None:
         found: dict[TaskKind, float] = {}

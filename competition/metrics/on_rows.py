@@ -2,11 +2,11 @@
 
 import inspect
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from types import CodeType, FunctionType
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -15,15 +15,18 @@ from medalist.competition.competition import Competition
 from medalist.competition.metrics.base import Takes, best_decoder
 from medalist.competition.metrics.custom import CustomMetric, takes_frames, takes_rows
 from medalist.competition.metrics.decoding import Decoder
-from medalist.competition.metrics.probing import suitable_training
+from medalist.competition.metrics.probing import rewarded_levels, suitable_training
+from medalist.competition.metrics.ranking import CIndex
+from medalist.competition.metrics.regression import Pinball
 from medalist.competition.scoring import ScoredRows
+from medalist.competition.source import Source
 from medalist.runtime.errors import InputError
 
 _PROBED_ROWS = 20_000
 
 
 class RowsMetric(CustomMetric):
-    """`function(truth, guess, rows)` as a metric. `with_own_metric` makes it, with the arguments of `CustomMetric`."""
+    """`function(truth, guess, rows)` as a metric. It has the arguments of `CustomMetric`, all settled."""
 
     def __post_init__(self) -> None:
         pass
@@ -32,7 +35,8 @@ class RowsMetric(CustomMetric):
         labels, decoded = self._as_documented(rows, decoded)
         labels = rows.task.as_values(labels) if self.takes == "values" else labels
         truth, guess = (values[:, 0] if values.shape[1] == 1 else values for values in (labels, decoded))
-        return self.measure(truth, guess, rows.weights, _frame(rows, self.columns or ()))
+        frames = [_frame(rows, self.columns or ())] if takes_rows(self.function) else []
+        return self.measure(truth, guess, rows.weights, *frames)
 
     def _fit_labels(self, rows: ScoredRows, predictions: np.ndarray) -> Decoder:
         return best_decoder(rows, predictions)
@@ -71,19 +75,53 @@ class KaggleMetric(RowsMetric):
 
 
 def needs_rows(given: Any) -> bool:
-    """Whether a `metric` setting can only be understood on the loaded competition, by `with_own_metric`."""
-    function = given.function if isinstance(given, CustomMetric) else given
-    return callable(function) and takes_rows(function)
+    """Whether a `metric` setting can only be understood on the loaded competition, by `load_for_own_metric`."""
+    if isinstance(given, CustomMetric):
+        return takes_rows(given.function) or len(given.levels) > 1
+    return callable(given) and takes_rows(given)
 
 
-def with_own_metric(competition: Competition, given: Any) -> Competition:
-    """Return the competition with a user's metric, whose direction and input are found on the training rows.
+def load_for_own_metric(load: Callable[[Source], Competition], source: Source) -> Competition:
+    """Return the competition with a user's metric, whose task, direction and input are found on the training rows.
 
     Args:
-        competition: Loaded as though no metric were set.
-        given: A `metric` setting for which `needs_rows` holds.
+        load: Loads a competition under a built-in metric, or none.
+        source: With a `metric` for which `needs_rows` holds.
     """
-    asked = given if isinstance(given, CustomMetric) else CustomMetric(given)
+    asked = source.metric if isinstance(source.metric, CustomMetric) else CustomMetric(cast(Any, source.metric))
+    task = source.task or next(iter(asked.tasks), None)
+    stand_ins: list[Any] = [Pinball(asked.levels)] if len(asked.levels) > 1 else [None]
+    if stand_ins == [None] and task in (None, "quantiles"):
+        # Files that fit no usual task may be of survival, or their sample may ask for two or three quantiles.
+        stand_ins += [CIndex(), Pinball([0.1, 0.9]), Pinball([0.1, 0.5, 0.9])]
+    errors = []
+    for stand_in in stand_ins:
+        try:
+            competition = load(replace(source, metric=stand_in, task=task))
+        except InputError as error:
+            errors.append(error)
+            continue
+        if not isinstance(stand_in, CIndex) or set(competition.task.targets) <= set(_strings_in(asked.function, set())):
+            return _with_levels(_with_metric(competition, asked), asked)
+    raise errors[0]
+
+
+def _with_levels(competition: Competition, asked: CustomMetric) -> Competition:
+    """The competition whose task has the quantiles that the metric rewards."""
+    if not competition.task.levels or asked.levels:
+        return competition
+    levels = rewarded_levels(partial(_made_up_loss, ScoredRows.of(competition)), competition.task.width)
+    if not (np.diff([0, *levels, 1]) > 0).all():
+        raise InputError(
+            f"It is unclear which quantiles the metric {asked.name} rewards. "
+            f'State them: CustomMetric({asked.name}, objective="quantile@0.05,0.95").'
+        )
+    task, metric = replace(competition.task, levels=levels), cast(RowsMetric, competition.metric)
+    metric.objective = Pinball(levels).objective
+    return replace(competition, task=task, layout=replace(competition.layout, task=task))
+
+
+def _with_metric(competition: Competition, asked: CustomMetric) -> Competition:
     problems = []
     for metric in _readings(asked, competition):
         layout = replace(competition.layout, takes_labels=metric.takes == "labels")
@@ -119,7 +157,7 @@ def _readings(asked: CustomMetric, competition: Competition) -> Iterator[RowsMet
         options = ["scores" if task.predicts_order else "values"]
     if not takes_frames(asked.function) and task.has_class_columns:
         options = ["labels", "probabilities"] if options == ["labels"] else options
-    columns = [*competition.rows.columns, *competition.set_aside]
+    columns = [*competition.rows.columns, *competition.set_aside] if takes_rows(asked.function) else []
     if takes_frames(asked.function):
         named = set(_strings_in(asked.function, set()))
         columns = [name for name in columns if name in named]
@@ -156,12 +194,14 @@ def _training(rows: ScoredRows) -> tuple[str, bool]:
     if rows.task.has_classes or rows.task.plain is not rows.task:
         return metric.objective, False
 
-    def loss(truth: np.ndarray, guess: np.ndarray) -> float:
-        labels, guesses = (np.repeat(values[:, None], rows.task.width, axis=1) for values in (truth, guess))
-        alike = rows.take(np.arange(len(truth)) % len(rows))
-        return replace(alike, labels=np.random.default_rng(0).permutation(labels), weights=None).loss(guesses)
+    return suitable_training(partial(_made_up_loss, rows))
 
-    return suitable_training(loss)
+
+def _made_up_loss(rows: ScoredRows, truth: np.ndarray, guess: np.ndarray) -> float:
+    """The loss of a constant guess, on real rows with other labels."""
+    labels = np.random.default_rng(0).permutation(truth)[:, None].repeat(len(rows.task.targets), axis=1)
+    guesses = np.broadcast_to(guess.reshape(len(truth), -1), (len(truth), rows.task.width)).copy()
+    return replace(rows.take(np.arange(len(truth)) % len(rows)), labels=labels, weights=None).loss(guesses)
 
 
 def _frame(rows: ScoredRows, names: tuple[str, ...]) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 import bisect
 from collections.abc import Callable
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -68,6 +69,23 @@ def suitable_training(loss: Scorer) -> tuple[str, bool]:
     if np.ptp(levels) < tolerance < levels[0] < 1 - tolerance:
         return f"quantile@{levels[0].round(3):g}", False
     return "squared", False
+
+
+def rewarded_levels(loss: Scorer, count: int) -> tuple[float, ...]:
+    """Return the quantile at which each column of a guess does best, with the others kept out of its way.
+
+    Args:
+        loss: Of (truth, rows x columns); lower is better.
+        count: The columns, which are rising quantiles.
+    """
+    truth = np.linspace(1, 2, _POINTS)
+
+    def of_column(place: int, truth: np.ndarray, guess: np.ndarray) -> float:
+        guesses = np.tile(np.where(np.arange(count) < place, truth[0], truth[-1]), (len(truth), 1))
+        guesses[:, place] = guess
+        return loss(truth, guesses)
+
+    return tuple(round(_level(truth, _best_constant(partial(of_column, at), truth)), 3) for at in range(count))
 
 
 def _best_constant(loss: Scorer, truth: np.ndarray) -> float:
