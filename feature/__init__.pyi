@@ -25,6 +25,7 @@ from .tabular.neighbours import Neighbours as Neighbours
 from .tabular.pca import PCA as PCA
 from .tabular.raw import LabelEncoding as LabelEncoding
 from .tabular.raw import Numbers as Numbers
+from .tabular.raw import OutputColumn as OutputColumn
 from .tabular.rescaling import Bins as Bins
 from .tabular.rescaling import Digits as Digits
 from .tabular.rescaling import Rescale as Rescale

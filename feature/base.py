@@ -10,6 +10,7 @@ from medalist.runtime.spec import Spec, leaves
 
 if TYPE_CHECKING:
     from medalist.feature.engine.profile import DataProfile
+    from medalist.splitter.folds import Folds
 
 Column: TypeAlias = "str | Feature"
 """A column's name, or a feature that stands for its output."""
@@ -99,6 +100,15 @@ class Feature(Spec):
         """Return the features that this one builds on: its `needs`, and those among its arguments."""
         held = leaves([self.needs, vars(self)], Feature)
         return list(dict.fromkeys(value for _, value in held if isinstance(value, Feature)))
+
+    def on_split(self, folds: "Folds", split: int) -> "Feature":
+        """Return the feature that is computed in its place on a split. Except for a `PerSplit`, that is itself.
+
+        Args:
+            folds: The splits.
+            split: The split's number.
+        """
+        return self
 
     def uses_labels(self) -> bool:
         """Return whether it is supervised or builds on a feature that is, and so has one output per split."""

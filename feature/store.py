@@ -18,6 +18,7 @@ from medalist.feature.engine.cache import FeatureCache
 from medalist.feature.engine.compute import Computed, FeatureError, blamed_on, fit_feature
 from medalist.feature.engine.fitted import FittedFeatures, Step, ordered_steps
 from medalist.feature.engine.supervision import Supervision
+from medalist.feature.per_split import PerSplit
 from medalist.runtime.errors import InputError, TaskError
 from medalist.runtime.executor import Executor, Stored
 from medalist.runtime.keys import content_key, file_key
@@ -124,6 +125,7 @@ class FeatureStore:
             feature: The feature.
             split: The split's number.
         """
+        feature = feature.on_split(self.folds, split)
         return f"{self.key(feature)}.{split}" if feature.uses_labels() else self.key(feature)
 
     def request(self, feature: Feature, split: int) -> Future[Stored]:
@@ -133,6 +135,7 @@ class FeatureStore:
             feature: The feature.
             split: The split's number.
         """
+        feature = feature.on_split(self.folds, split)
         key = self.block_key(feature, split)
         with self._lock:
             if key not in self._requests:
@@ -159,7 +162,7 @@ class FeatureStore:
         Args:
             feature: The feature.
         """
-        reads = self._cache.reads(self.key(feature))
+        reads = Reads() if isinstance(feature, PerSplit) else self._cache.reads(self.key(feature))
         for source in feature.upstream() if reads else ():
             reads = (reads or Reads()) | (self.reads(source) or Reads())
         return reads

@@ -56,6 +56,7 @@ def ordered_steps(
     places: dict[Hashable, int] = {}
 
     def add(feature: Feature, split: int) -> int:
+        feature = feature.on_split(supervision.folds, split)
         if (identity := identify(feature, split)) not in places:
             sources = [add(source, split) for source in feature.upstream()]
             upstream = {

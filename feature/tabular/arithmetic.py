@@ -12,7 +12,7 @@ from medalist.feature.engine.profile import DataProfile
 from medalist.feature.tabular.levels import Columns, numbers_of, table_of
 from medalist.runtime.errors import InputError, unknown
 
-_OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
+OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
 _ROW_STATISTICS = ("sum", "mean", "std", "min", "max", "median", "zeros", "blanks")
 _MAX_COLUMNS = 300
 
@@ -32,10 +32,10 @@ class Arithmetic(Feature):
     def transform(self, state: None, data: Data) -> pd.DataFrame:
         output = {}
         for left, sign, right in self.terms:
-            if sign not in _OPERATORS:
-                raise unknown("operator", sign, _OPERATORS)
+            if sign not in OPERATORS:
+                raise unknown("operator", sign, OPERATORS)
             a, b = _one_number(data, left), _one_number(data, right)
-            result = _OPERATORS[sign](a, b)
+            result = OPERATORS[sign](a, b)
             output[f"{a.name} {sign} {b.name}"] = result.where(np.isfinite(result)).to_numpy()
         return table_of(output, data)
 

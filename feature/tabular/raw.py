@@ -1,6 +1,7 @@
 """The input columns as they are."""
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 import pandas as pd
 
@@ -8,6 +9,7 @@ from medalist.feature.base import Feature
 from medalist.feature.data import Data
 from medalist.feature.engine.profile import DataProfile
 from medalist.feature.tabular.levels import Columns, columns_of_kind, frame_of, numbers_of
+from medalist.runtime.errors import unknown
 
 
 class Numbers(Feature):
@@ -50,3 +52,25 @@ class LabelEncoding(Feature):
         if not columns and len(every) == len(profile.data.kinds):
             columns = every
         return [cls(columns)] if columns else []
+
+
+class OutputColumn(Feature):
+    """One column of another feature's output, for use as a key or in arithmetic.
+
+    Args:
+        feature: The feature.
+        column: The name of one of its output columns.
+
+    Example:
+        Counts([("shop", OutputColumn(Join("customers"), "customers.city"))])
+    """
+
+    default: ClassVar[bool] = False
+    feature: Feature
+    column: str
+
+    def transform(self, state: None, data: Data) -> pd.DataFrame:
+        output = data.frame([self.feature])
+        if self.column not in output:
+            raise unknown("output column", self.column, list(output))
+        return output[[self.column]]

@@ -131,9 +131,14 @@ class Digits(Feature):
     places: Sequence[int] = (0, -1, -2)
 
     def transform(self, state: None, data: Data) -> dict[str, pd.Series]:
-        # Rounding first keeps 0.29 * 100 = 28.999... from losing its 9.
         return {
-            f"{name} digit {10.0**place:g}": np.floor((column.abs() * 10.0**-place).round(6)) % 10
+            f"{name} digit {10.0**place:g}": digit_of(column, place)
             for name, column in numbers_of(data, self.columns).items()
             for place in self.places
         }
+
+
+def digit_of(values: Any, place: int) -> Any:
+    """Return one digit of each value: place 0 is the units, and -1 the tenths."""
+    # Rounding first keeps 0.29 * 100 = 28.999... from losing its 9.
+    return np.floor((abs(values) * 10.0**-place).round(6)) % 10

@@ -1,0 +1,62 @@
+"""Features that were chosen with labels, and so must differ from split to split."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any, ClassVar
+
+from medalist.feature.base import Feature
+from medalist.feature.tabular.arithmetic import Arithmetic
+from medalist.runtime.errors import InputError
+from medalist.runtime.spec import revive
+from medalist.splitter.folds import FULL, Folds
+
+_NO_COLUMNS = Arithmetic([])
+
+
+class PerSplit(Feature):
+    """Stands for a different feature on each split: the one that was chosen from that split's training rows.
+
+    A split that no choice was made for, such as one of other folds, gets no columns. Any of the choices might have
+    seen its validation labels.
+
+    Args:
+        choices: The features, by `training_rows_key`.
+        final: The feature for a fit on all training rows, which validates none.
+    """
+
+    default: ClassVar[bool] = False
+    choices: Mapping[str, Feature]
+    final: Feature | None = None
+
+    def on_split(self, folds: Folds, split: int) -> Feature:
+        return (self.final if split == FULL else self.choices.get(training_rows_key(folds, split))) or _NO_COLUMNS
+
+    def uses_labels(self) -> bool:
+        return True
+
+
+@lru_cache(maxsize=64)
+def training_rows_key(folds: Folds, split: int) -> str:
+    """Return a key of the ids that a split trains on, whatever their order and the split's number.
+
+    Args:
+        folds: The splits.
+        split: The split's number.
+    """
+    return f"{folds.tickets[folds.train(split)].sum():016x}"
+
+
+def searched_features(recipes: Iterable[Mapping[str, Any]]) -> list[str]:
+    """Return the searched features that some trials use, each as an expression for `extra_features`.
+
+    Args:
+        recipes: The trials' recipes.
+    """
+    used = (described for recipe in recipes for described in recipe.get("features") or ())
+    finals = {repr(d): d for d in (each.get("final") for each in used if each["$spec"] == "Feature.PerSplit") if d}
+    expressions = []
+    for described in finals.values():
+        with suppress(InputError):  # It builds on a class of a teammate's.
+            expressions.append(repr(revive(described)))
+    return expressions

@@ -1,0 +1,1 @@
+"""Feature search: candidates by the hundred, screened against a model's residuals."""

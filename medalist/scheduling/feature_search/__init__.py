@@ -1,0 +1,1 @@
+"""The proposers that search for features, and that try an outside data set."""
