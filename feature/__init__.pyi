@@ -6,6 +6,7 @@ from .engine.compute import FeatureError as FeatureError
 from .engine.fitted import FittedFeatures as FittedFeatures
 from .engine.profile import DataProfile as DataProfile
 from .engine.sets import FeatureSet as FeatureSet
+from .per_split import PerSplit as PerSplit
 from .relational.bags import Bag as Bag
 from .relational.tables import Aggregate as Aggregate
 from .relational.tables import Join as Join
@@ -22,6 +23,7 @@ from .tabular.embeddings import EntityEmbedding as EntityEmbedding
 from .tabular.groups import GroupStatistics as GroupStatistics
 from .tabular.input_columns import InputColumns as InputColumns
 from .tabular.neighbours import Neighbours as Neighbours
+from .tabular.original import OriginalEncoding as OriginalEncoding
 from .tabular.pca import PCA as PCA
 from .tabular.raw import LabelEncoding as LabelEncoding
 from .tabular.raw import Numbers as Numbers

@@ -230,12 +230,14 @@ class Labels:
         task: What is predicted.
         positions: Each row's position among all rows.
         weights: Each row's weight, if the competition has any.
+        extra: The labels of the `extra_train` rows, if there are any. Those rows are among the wanted ones too.
     """
 
     values: np.ndarray
     task: Task
     positions: np.ndarray
     weights: np.ndarray | None = None
+    extra: "Labels | None" = None
 
     @property
     def series(self) -> pd.Series:
@@ -254,4 +256,4 @@ class Labels:
             positions: Positions into `values`.
         """
         weights = None if self.weights is None else self.weights[positions]
-        return Labels(self.values[positions], self.task, self.positions[positions], weights)
+        return Labels(self.values[positions], self.task, self.positions[positions], weights, self.extra)

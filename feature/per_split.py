@@ -1,14 +1,11 @@
 """Features that were chosen with labels, and so must differ from split to split."""
 
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from medalist.feature.base import Feature
 from medalist.feature.tabular.arithmetic import Arithmetic
-from medalist.runtime.errors import InputError
-from medalist.runtime.spec import revive
 from medalist.splitter.folds import FULL, Folds
 
 _NO_COLUMNS = Arithmetic([])
@@ -45,18 +42,3 @@ def training_rows_key(folds: Folds, split: int) -> str:
         split: The split's number.
     """
     return f"{folds.tickets[folds.train(split)].sum():016x}"
-
-
-def searched_features(recipes: Iterable[Mapping[str, Any]]) -> list[str]:
-    """Return the searched features that some trials use, each as an expression for `extra_features`.
-
-    Args:
-        recipes: The trials' recipes.
-    """
-    used = (described for recipe in recipes for described in recipe.get("features") or ())
-    finals = {repr(d): d for d in (each.get("final") for each in used if each["$spec"] == "Feature.PerSplit") if d}
-    expressions = []
-    for described in finals.values():
-        with suppress(InputError):  # It builds on a class of a teammate's.
-            expressions.append(repr(revive(described)))
-    return expressions

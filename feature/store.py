@@ -103,7 +103,8 @@ class FeatureStore:
     def labels_key(self) -> str:
         """The key of all that a supervised feature sees and a plain one does not."""
         c = self.competition
-        return content_key(c.labels, c.weights, c.task.kind, c.task.width, c.metric.log_scale, self.folds.key)
+        labels = c.labels if c.extra_labels is None else (c.labels, c.extra_labels)
+        return content_key(labels, c.weights, c.task.kind, c.task.width, c.metric.log_scale, self.folds.key)
 
     def key(self, feature: Feature) -> str:
         """Return the key of a feature's name, code, arguments, data and files, and labels and folds if it uses any.

@@ -72,6 +72,9 @@ from .feature import NaiveBayesOutput as NaiveBayesOutput
 from .feature import Neighbours as Neighbours
 from .feature import Numbers as Numbers
 from .feature import OneHot as OneHot
+from .feature import OriginalEncoding as OriginalEncoding
+from .feature import OutputColumn as OutputColumn
+from .feature import PerSplit as PerSplit
 from .feature import QueryConsensus as QueryConsensus
 from .feature import QueryExpansion as QueryExpansion
 from .feature import QueryResiduals as QueryResiduals

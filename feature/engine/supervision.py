@@ -32,10 +32,11 @@ class Supervision:
             competition: The loaded competition.
             folds: Its splits.
         """
-        values, task = competition.metric.to_working(competition.labels), competition.task
+        c, working = competition, competition.metric.to_working
         # Quantiles and ranks are of one number, whose statistics are those of a regression.
-        task = task.plain if task.plain.targets == task.targets else task
-        return cls(Labels(values, task, np.arange(len(values)), competition.weights), folds)
+        task = c.task.plain if c.task.plain.targets == c.task.targets else c.task
+        extra = None if c.extra_labels is None else Labels(working(c.extra_labels), task, c.extra_rows)
+        return cls(Labels(working(c.labels), task, np.arange(c.n_train), c.weights, extra), folds)
 
     def fit(self, feature: Feature, data: Data, upstream: Mapping[Feature, Block], split: int) -> Computed:
         """Fit a feature on a split. Training rows learn from each other, and all other rows from all of them.

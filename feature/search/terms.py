@@ -53,10 +53,10 @@ class Term(NamedTuple):
     @property
     def kind(self) -> type[Feature]:
         """The class of the feature that computes it."""
-        return _CLASSES[self.operation]
+        return CLASSES[self.operation]
 
 
-_CLASSES: dict[str, type[Feature]] = {
+CLASSES: dict[str, type[Feature]] = {
     "column": OutputColumn,
     "bins": Bins,
     "rounded": Rounded,
@@ -84,8 +84,11 @@ def as_features(terms: Iterable[Term], sources: Sequence[Feature]) -> list[Featu
 
     alike = defaultdict(list)
     for term in terms:
-        alike[(term.operation, term.inputs[1:]) if term.kind is GroupStatistics else term.kind].append(term)
-    return [Numbers([column(t) for t in same]) if kind is Digits else _feature(same, column) for kind, same in alike.items()]
+        alike[term.kind, (term.operation, term.inputs[1:]) if term.kind is GroupStatistics else None].append(term)
+    return [
+        Numbers(list(map(column, same))) if kind is Digits else _feature(same, column)
+        for (kind, _), same in alike.items()
+    ]
 
 
 def _feature(terms: Sequence[Term], column: Callable[[Term], Column]) -> Feature:

@@ -13,6 +13,7 @@ from weakref import WeakKeyDictionary
 from medalist.feature.base import Feature
 from medalist.feature.data import Reads
 from medalist.feature.engine.sets import FeatureSet
+from medalist.feature.tabular.original import OriginalEncoding
 from medalist.model.model import Model
 from medalist.model.trials.input_keys import EXTRA_ROWS, Input, InputKeys, inputs_of
 from medalist.runtime.files import read_json, write_json
@@ -124,7 +125,7 @@ def provenance(runner: "TrialRunner", model: Model) -> dict[str, Any]:
     inputs = inputs_of(c, reads.columns, reads.tables)
     inputs += [("weights", "", model.weights)] if isinstance(model.weights, str) else []
     inputs += inputs_of(c, c.rows, ()) if callable(model.weights) else []
-    inputs += [EXTRA_ROWS] if model.extra_weight else []
+    inputs += [EXTRA_ROWS] if model.extra_weight or any(isinstance(f, OriginalEncoding) for f in features) else []
     fitting = [model.learner, model.weights]
     paths = [str(value.absolute()) for _, value in leaves(fitting) if isinstance(value, Path)]
     return {

@@ -20,6 +20,7 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 N_TRAIN, N_ROWS = 240, 300
 CLASSES = [name for name, kind in feature_classes().items() if kind.__module__.startswith("medalist.")]
+CLASSES.remove("OriginalEncoding")  # It needs outside rows; see test_search.py.
 NEEDS_A_MODEL = {"SentenceEmbedding", "EmbeddingSimilarity"}
 TASKS = {
     "regression": Task.of("regression", ("y",)),
@@ -101,6 +102,7 @@ def written_examples():
         f.NaiveBayesOutput(terms),
         f.Neighbours(["x", "amount"], scale=False, adjust_for=["amount"]),
         f.OneHot(["shop", "colour"], degree=2),
+        f.OutputColumn(f.StringParts("shop"), "shop part 2"),
         f.PCA(),
         *(f.Rescale(["amount", "constant", "empty"], m) for m in ("log", "power", "quantile", "minmax", "standard")),
         f.Rotations(["x", "amount"]),
