@@ -1,11 +1,14 @@
 """Features that were chosen with labels, and so must differ from split to split."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from functools import lru_cache
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from medalist.feature.base import Feature
 from medalist.feature.tabular.arithmetic import Arithmetic
+from medalist.runtime.errors import InputError
+from medalist.runtime.spec import revive
 from medalist.splitter.folds import FULL, Folds
 
 _NO_COLUMNS = Arithmetic([])
@@ -42,3 +45,18 @@ def training_rows_key(folds: Folds, split: int) -> str:
         split: The split's number.
     """
     return f"{folds.tickets[folds.train(split)].sum():016x}"
+
+
+def searched_features(recipes: Iterable[Mapping[str, Any]]) -> list[Feature]:
+    """Return the searched features that some trials use, as most of their splits chose them.
+
+    Args:
+        recipes: The trials' recipes.
+    """
+    used = (described for recipe in recipes for described in recipe.get("features") or ())
+    finals = (each.get("final") for each in used if each.get("$spec") == "Feature.PerSplit")
+    features = []
+    for described in {repr(final): final for final in finals if final}.values():
+        with suppress(InputError):  # It builds on a teammate's class, or on a function of the user's.
+            features.append(revive(described))
+    return features

@@ -11,6 +11,7 @@ import medalist
 from medalist.competition.task import Task
 from medalist.feature import FeatureSet, LabelEncoding, Numbers, OriginalEncoding, PerSplit
 from medalist.feature.engine.library import default_features
+from medalist.feature.per_split import searched_features
 from medalist.feature.search.residuals import Residuals
 from medalist.feature.search.terms import INPUT, Term
 from medalist.feature.store import FeatureStore, compute_now
@@ -161,12 +162,14 @@ def test_winners_score_new_rows_and_can_be_pasted(begin):
     c = planted()
     folds = resolve_splitter("kfold:folds=3").split(c)
     state = begin(c, features=FeatureSet(default_features(c, folds)), folds=folds)
-    features = [f for f in revive(first_round(state).recipe["features"]) if isinstance(f, PerSplit)]
+    recipe = first_round(state).recipe
+    features = [f for f in revive(recipe["features"]) if isinstance(f, PerSplit)]
     again = state.runner.features.fitted([(f, 1) for f in features]).transform(new_rows(c, c.test_rows))
     for new, block in zip(again, state.runner.blocks(features, 1), strict=True):
         if new.shape[1]:
             assert_same_block(new, block.load(block.path), c.test_rows)
-    finals = [f.final for f in features if f.final]
+    finals = searched_features([recipe, recipe, {}])
+    assert repr(finals) == repr([f.final for f in features if f.final]) != "[]"
     public = {name: getattr(medalist, name) for name in {*medalist.feature.__all__} & {*medalist.__all__}}
     pasted = eval(repr(finals), public)
     for ours, theirs in zip(compute_now(finals, c, folds), compute_now(pasted, c, folds), strict=True):
