@@ -1,4 +1,4 @@
-"""Two small competitions that need no download."""
+"""Small competitions that need no download."""
 
 from pathlib import Path
 
@@ -23,12 +23,19 @@ _PATTER = ("", "", "new model", "2-pack", "with warranty", "for home and office"
 
 def write_example(name: str, folder: Path) -> str:
     """Write train.csv, test.csv and sample_submission.csv, and return the name of the example's metric."""
-    examples = {"default": (_tumours, "auc", 0.5), "search": (_search_results, "qwk", 3)}
+    examples = {
+        "default": (_tumours, "auc", 0.5),
+        "search": (_search_results, "qwk", 3),
+        "forecast": (_daily_sales, "rmsle", 0),
+    }
     if name not in examples:
         raise unknown("example", name, examples)
     make, metric, placeholder = examples[name]
     table = make().sample(frac=1, random_state=0, ignore_index=True).rename_axis("id")
     target, is_test = table.columns[-1], table.index % 4 == 3
+    if "date" in table:
+        table = table.sort_values("date", kind="stable", ignore_index=True).rename_axis("id")
+        is_test = table["date"] > table["date"].max() - pd.Timedelta(days=14)
     files = {
         "train": table[~is_test],
         "test": table[is_test].drop(columns=target),
@@ -45,6 +52,17 @@ def _tumours() -> pd.DataFrame:
 
     measurements, is_benign = load_breast_cancer(return_X_y=True, as_frame=True)
     return measurements.assign(malignant=1 - is_benign)
+
+
+def _daily_sales(n_shops: int = 8, n_days: int = 210) -> pd.DataFrame:
+    """Made-up sales. Each shop has a level that wanders, and sells more at weekends and in promotions."""
+    random = np.random.default_rng(0)
+    shops, days = [f"shop_{number}" for number in range(n_shops)], pd.date_range("2024-01-01", periods=n_days)
+    table = pd.MultiIndex.from_product([shops, days], names=["shop", "date"]).to_frame(index=False)
+    table["promotion"] = (random.random(len(table)) < 0.15).astype(int)
+    level = random.normal(4.5, 0.6, (n_shops, 1)) + random.normal(0, 0.02, (n_shops, n_days)).cumsum(axis=1)
+    lift = 0.4 * (table["date"].dt.weekday >= 5) + 0.3 * table["promotion"]
+    return table.assign(sales=random.poisson(np.exp(level.ravel() + lift)))
 
 
 def _search_results(n_queries: int = 100, results_each: int = 20) -> pd.DataFrame:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from medalist import CustomMetric, Feature, Fitted, Learner, LightGBM, Settings
+from medalist import CustomMetric, Feature, Learner, LightGBM, Settings
 
 
 class HighValues(Feature):
@@ -20,15 +20,12 @@ class NearestCentre(Learner):
 
     form = "scaled"
 
-    def fit_predict(self, problem):
-        train, valid, test = problem.matrices(self.form).values
-        low, high = (train[problem.train.labels[:, 0] == label].mean(axis=0) for label in (0, 1))
+    def fit(self, X, y):
+        low, high = X[y == 0].mean(axis=0), X[y == 1].mean(axis=0)
+        self.middle, self.direction = (low + high) / 2, (high - low) / np.linalg.norm(high - low)
 
-        def chances(rows):
-            margin = (rows - (low + high) / 2) @ (high - low) / np.linalg.norm(high - low)
-            return 1 / (1 + np.exp(-margin[:, None]))
-
-        return Fitted(chances(valid), chances(test))
+    def predict(self, X):
+        return 1 / (1 + np.exp(-(X - self.middle) @ self.direction))
 
 
 def brier(truth, chances):

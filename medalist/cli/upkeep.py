@@ -23,7 +23,9 @@ def clean(project: "Project", outdated: bool, all_trials: bool, fold_file: bool,
 
 @cli.command()
 @click.argument("folder", default=".", type=Path)
-@click.option("--example", type=click.Choice(["default", "search"]), help="Fill input/ with a built-in competition.")
+@click.option(
+    "--example", type=click.Choice(["default", "search", "forecast"]), help="Fill input/ with a built-in competition."
+)
 def init(folder: Path, example: str | None) -> None:
     """Start a competition folder."""
     from medalist.commands.starter import init_folder

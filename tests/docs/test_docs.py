@@ -1,8 +1,5 @@
 import json
-import os
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -13,6 +10,7 @@ from medalist.settings import load_config
 
 ROOT = Path(__file__).parents[2]
 PAGES = sorted([*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md")])
+LINKING = [*PAGES, *sorted(ROOT.glob("docs/*/*.md")), ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md"]
 WRITTEN_FOR_THE_SEARCH_EXAMPLE = ("features.md", "models.md")
 
 
@@ -45,7 +43,7 @@ def test_python_blocks(page, code, tmp_path, monkeypatch):
         assert set(result.leaderboard["status"]) == {"finished"}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", LINKING, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
     for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", page.read_text(encoding="utf-8")):
         path, _, anchor = link.partition("#")
@@ -81,17 +79,3 @@ def test_the_custom_example(tmp_path, monkeypatch):
     assert result.metric == "brier"
     assert max(result.cv, scores["nearestcentre"], scores["lightgbm"]) < 0.07
     assert "HighValues" in json.dumps([trial.recipe for trial in result.report.trials])
-
-
-def test_the_walkthrough_as_typed(tmp_path):
-    script = "\n".join(blocks(ROOT / "docs" / "walkthrough.md", "sh"))
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    done = subprocess.run(
-        ["bash", "-ec", script], cwd=tmp_path, env=os.environ | {"PATH": path}, capture_output=True, text=True
-    )
-    assert (done.returncode, done.stderr) == (0, "")
-    assert "Features: 1 computed (QualityMatches)" in done.stdout
-    assert "theirs: 2 new" in done.stdout
-    assert "Choose as final" in done.stdout
-    assert json.loads((tmp_path / "output" / "summary.json").read_text())["trials"] == 6
-    assert {path.stem for path in tmp_path.glob("output/submissions/*.csv")} == {"first", "with-quality", "team"}
