@@ -43,6 +43,7 @@ EMBEDDING_GAIN, EMBEDDING_SHARE = 0.04, 0.35
 TUNING_GAIN, TUNING_SHARE = 0.08, 0.65
 WALL_SHARE = 0.7
 """Of the time left, for one step from start to end."""
+BYTES_PER_TOKEN = 4.5
 MAX_TOKENS, GPU_MAX_TOKENS = 128, 256
 
 
@@ -119,8 +120,10 @@ class _Work:
         side_by_side = self.gpus or runner.executor.slots
         self.workload = Workload(*rows, folds.n_splits, runner.refits, side_by_side, self.reading.is_pair)
         # Until a model is timed, it is taken for a small one on quick hardware.
-        tokens = (self.reading.sample.map(len).sum(axis=1) / 4.5 + 2).clip(upper=self.max_tokens).mean()
-        self.hoped = Speed(6, 384, tokens, 5e-7 if self.gpus else 1.2e-5)
+        tokens = (self.reading.sample.map(str.encode).map(len).sum(axis=1) / BYTES_PER_TOKEN + 2).clip(
+            upper=self.max_tokens
+        )
+        self.hoped = Speed(6 if self.reading.is_english else 12, 384, tokens.mean(), 5e-7 if self.gpus else 1.2e-5)
 
     def actions(self, state: RunState) -> Iterator[Action]:
         yield from self._embedding(state, self.frozen, self.hoped, EMBEDDING_GAIN)

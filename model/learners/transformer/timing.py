@@ -38,8 +38,11 @@ def measure_speed(_: Mapping[str, Any], model: str | Path, files: list[str], tex
     mean = float(lengths[places].mean())
     typical = examples[np.abs(lengths - mean).argmin()]
     batch, seconds = [typical] * (1 + _TOKENS[encoder.device.type] // typical.shape[1]), []
+    # CPU time leaves out the moments when another process had the core.
+    clock = time.thread_time if encoder.device.type == "cpu" else time.perf_counter
     for _repeat in range(_REPEATS):
-        started = time.perf_counter()
+        started = clock()
         encoder.pooled(batch).cpu()
-        seconds.append(time.perf_counter() - started)
-    return Speed(depth, encoder.width, mean, _OVERHEAD * min(seconds) / (lengths_of(batch).sum() * depth))
+        seconds.append(clock() - started)
+    fastest = max(min(seconds), 1e-3)  # A coarse clock can show none at all.
+    return Speed(depth, encoder.width, mean, _OVERHEAD * fastest / (len(batch) * typical.shape[1] * depth))
