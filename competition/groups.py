@@ -42,3 +42,16 @@ def exponential_gains(relevance: np.ndarray, codes: np.ndarray) -> np.ndarray:
     relevance = np.maximum(relevance, 0)
     top = group_maxima(relevance, codes)
     return np.exp2(relevance - top) - np.exp2(-top)
+
+
+def mean_by_row(values: np.ndarray, rows: np.ndarray, n_rows: int) -> np.ndarray:
+    """Return each row's mean prediction over the splits that validated it, and NaN where none did.
+
+    Args:
+        values: Out-of-fold predictions, one split after another.
+        rows: The row that each of them is for.
+        n_rows: How many rows there are.
+    """
+    counts = np.bincount(rows, minlength=n_rows)
+    totals = np.column_stack([np.bincount(rows, column, n_rows) for column in values.T])
+    return totals / np.where(counts, counts, np.nan)[:, None]

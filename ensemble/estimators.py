@@ -14,16 +14,12 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
+from medalist.competition.groups import mean_by_row
 from medalist.runtime.errors import InputError, unknown
 
 
 class _Stacking(TransformerMixin, BaseEstimator):
-    """`estimators` are (name, estimator) pairs, whose parameters are set as `name__parameter`.
-
-    After `fit`, `oof_` is the matrix that the final estimator learnt from. `transform` gives the same columns for new
-    rows: the mean of the fold models if `test_mode` is "average", or from models fitted on all rows if it is "refit".
-    Rows that no split of `cv` validates, such as the earliest under `TimeSeriesSplit`, are NaN in `oof_` and unused.
-    """
+    """Unlike scikit-learn's own stacking, it keeps the fold models and the out-of-fold matrix, and takes any splits."""
 
     def __init__(
         self,
@@ -43,6 +39,14 @@ class _Stacking(TransformerMixin, BaseEstimator):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Fit the estimators on each split, and the final one on their out-of-fold predictions, which become `oof_`.
+
+        Args:
+            X: Passed to the estimators as it is.
+            y: One target.
+            sample_weight: A weight for each row.
+            groups: For `cv`.
+        """
         if self.test_mode not in ("average", "refit"):
             raise unknown("test_mode", self.test_mode, ["average", "refit"])
         if not 0 < len(self.estimators) == len(self._named()):
@@ -58,16 +62,19 @@ class _Stacking(TransformerMixin, BaseEstimator):
         blocks = [
             self._columns(models, _safe_indexing(X, valid)) for models, (_, valid) in zip(by_split, splits, strict=True)
         ]
-        totals, counts = np.zeros((len(y), blocks[0].shape[1])), np.bincount(held_out, minlength=len(y))[:, None]
-        np.add.at(totals, held_out, np.concatenate(blocks))
-        self.oof_ = np.divide(totals, counts, out=np.full_like(totals, np.nan), where=counts > 0)
+        self.oof_ = mean_by_row(np.concatenate(blocks), held_out, len(y))
         self.estimators_ = (
             by_split if self.test_mode == "average" else self._fit_all(X, y, weights, [np.arange(len(y))])
         )
-        self.final_estimator_ = _fit(self._final(), self._beside(self.oof_, X), y, weights, np.flatnonzero(counts))
+        self.final_estimator_ = _fit(self._final(), self._beside(self.oof_, X), y, weights, np.unique(held_out))
         return self
 
     def transform(self, X: Any) -> Any:
+        """Return the final estimator's input for new rows: the same columns as `oof_`.
+
+        Args:
+            X: Like the training rows.
+        """
         check_is_fitted(self)
         # The models check X themselves, so pipelines receive DataFrames and text as they were given.
         return self._beside(np.mean([self._columns(models, X) for models in self.estimators_], axis=0), X)
@@ -126,25 +133,60 @@ class _Stacking(TransformerMixin, BaseEstimator):
 
 
 class StackingRegressor(RegressorMixin, _Stacking):
-    """A final estimator, ridge regression by default, on the out-of-fold predictions of several others."""
+    """A final estimator on the out-of-fold predictions of several others.
+
+    Args:
+        estimators: (name, estimator) pairs, whose parameters are set as `name__parameter`.
+        final_estimator: By default, ridge regression.
+        cv: Any scikit-learn splitter, or a number of folds. Rows that no split validates are NaN in `oof_`, and unused.
+        test_mode: New rows get the "average" of the fold models, or the answer of a "refit" on all rows.
+        passthrough: Whether the final estimator sees `X` too.
+        n_jobs: How many fits run at once.
+
+    Example:
+        >>> StackingRegressor([("ridge", Ridge()), ("forest", RandomForestRegressor())]).fit(X, y).predict(new)
+    """
 
     def predict(self, X: Any) -> np.ndarray:
+        """Return a value for each row.
+
+        Args:
+            X: Like the training rows.
+        """
         columns = self.transform(X)
         return self.final_estimator_.predict(columns)
 
 
 class StackingClassifier(ClassifierMixin, _Stacking):
-    """A final estimator, logistic regression by default, on the out-of-fold probabilities of several others.
+    """A final estimator on the out-of-fold probabilities of several others.
 
     Two classes give one column for each estimator. One without probabilities gives its decision function or labels.
+
+    Args:
+        estimators: (name, estimator) pairs, whose parameters are set as `name__parameter`.
+        final_estimator: By default, logistic regression.
+        cv: Any scikit-learn splitter, or a number of folds. Rows that no split validates are NaN in `oof_`, and unused.
+        test_mode: New rows get the "average" of the fold models, or the answer of a "refit" on all rows.
+        passthrough: Whether the final estimator sees `X` too.
+        n_jobs: How many fits run at once.
     """
 
     def predict(self, X: Any) -> np.ndarray:
+        """Return each row's class.
+
+        Args:
+            X: Like the training rows.
+        """
         columns = self.transform(X)
         return self.classes_[self.final_estimator_.predict(columns)]
 
     @available_if(lambda self: hasattr(self._final(), "predict_proba"))
     def predict_proba(self, X: Any) -> np.ndarray:
+        """Return a probability for each of `classes_`.
+
+        Args:
+            X: Like the training rows.
+        """
         columns = self.transform(X)
         return self._for_every_class(self.final_estimator_, self.final_estimator_.predict_proba(columns), 0)
 

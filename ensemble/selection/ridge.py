@@ -11,8 +11,8 @@ RIDGE = 20.0
 """The precision of a normal prior on each weight. Anything from 10 to 40 does about as well on held-out rows."""
 SUM_RIDGE = 200.0
 """The precision of the prior that the weights sum to one, where they need not."""
-BLEND_RIDGE = 0.2
-"""A blend's weight is spread over its own members, so it bears this share of the penalty."""
+BLEND_RIDGE = 0.05
+"""Of the penalty: a blend spreads its weight over its members, and was chosen on more rows, so it bears this share."""
 LEAST_WEIGHT = 0.005
 """A member with less gains nothing that could be measured, and would still cost time to predict."""
 MOST_TRIALS = 80

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from medalist.competition.competition import Competition
+from medalist.competition.groups import mean_by_row
 from medalist.competition.metrics.base import Metric
 from medalist.competition.task import Task
 from medalist.model.trials.trial import Trial
@@ -26,12 +27,10 @@ def raw_scores(trials: Sequence[Trial], competition: Competition, folds: Folds, 
         split: The split that the stacker is fitted on.
     """
     rows, own = folds.scored_rows, folds.scored_splits == split
-    counts = np.bincount(rows, minlength=len(competition.rows))
     answers = {}
     for trial in trials:
         predictions = trial.predictions
-        totals = np.column_stack([np.bincount(rows, valid, len(counts)) for valid in predictions.valid.T])
-        values = answers[trial.name] = totals / np.where(counts, counts, np.nan)[:, None]
+        values = answers[trial.name] = mean_by_row(predictions.valid, rows, len(competition.rows))
         values[rows[own]], values[competition.test_rows] = predictions.valid[own], predictions.test
     return input_frame(answers, competition.task, competition.metric)
 
