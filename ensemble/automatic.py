@@ -9,6 +9,7 @@ import numpy as np
 from medalist.competition.losses import SquaredError
 from medalist.ensemble.base import Weighing
 from medalist.ensemble.selection.bagged import Selection
+from medalist.ensemble.selection.greedy import select
 from medalist.ensemble.selection.library import Library
 from medalist.ensemble.selection.out_of_fold import OutOfFold
 from medalist.ensemble.selection.ridge import ridge_weights
@@ -23,7 +24,7 @@ class Automatic(Selection):
     """Non-negative weights with a ridge penalty, on log odds for classes, followed by steps on the metric itself.
 
     Args:
-        of: The members; see `Ensemble`. The `steps`, `shortlist` and `margin` of `Selection` apply too.
+        of: The members; see `Ensemble`. The other arguments are those of `Selection`, which shortlists among very many.
 
     Example:
         >>> Settings(ensemble=Automatic(10))  # of the ten best trials
@@ -31,9 +32,10 @@ class Automatic(Selection):
 
     def weigh(self, runner: "TrialRunner", members: Sequence[Trial]) -> Weighing:
         pool = OutOfFold(runner, members, _space(runner, members))
+        screen = partial(select, steps=self.steps, bags=self.bags, bag_share=self.bag_share, seed=runner.seed)
 
         def choose(library: Library) -> np.ndarray:
-            return self.refine(library, ridge_weights(library, pool.units))
+            return self.refine(library, ridge_weights(library, pool.units, screen))
 
         return pool.weigh(choose, partial(self.admit, runner, pool))
 

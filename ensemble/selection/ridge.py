@@ -1,10 +1,11 @@
 """Non-negative weights with a ridge penalty, by Newton's method on the smooth loss."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
-from medalist.ensemble.selection.greedy import SORTED_START, WILD, select
+from medalist.ensemble.selection.greedy import SORTED_START, WILD
 from medalist.ensemble.selection.library import BLEND, Library
 
 RIDGE = 20.0
@@ -20,7 +21,7 @@ _PROBES = 5
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def ridge_weights(library: Library, units: np.ndarray) -> np.ndarray:
+def ridge_weights(library: Library, units: np.ndarray, screen: Callable[[Library], np.ndarray]) -> np.ndarray:
     """Return the most probable weights, given the rows and a prior that keeps each of them small.
 
     The prior spreads weight over trials that the rows cannot tell apart, and fades as the rows grow.
@@ -28,11 +29,13 @@ def ridge_weights(library: Library, units: np.ndarray) -> np.ndarray:
     Args:
         library: The trials.
         units: A number for each of the scored rows. Those with the same number do not count as independent.
+        screen: Gives quick weights, by which to shortlist among very many trials.
     """
     ranked = np.argsort(library.own_losses, kind="stable")
     ranked = ranked[library.own_losses[ranked] <= WILD * library.own_losses[ranked[0]]]
     if len(ranked) > MOST_TRIALS:
-        useful = np.flatnonzero(select(library, steps=MOST_TRIALS // 2, bags=1, bag_share=1.0, seed=0))
+        quick = screen(library)
+        useful = np.argsort(-quick, kind="stable")[: min(np.count_nonzero(quick), MOST_TRIALS // 2)]
         ranked = ranked[np.isin(ranked, [*useful, *ranked[: MOST_TRIALS - len(useful)]])]
     weights = np.zeros(len(library))
     weights[ranked] = _solve(library.only(ranked), units[library.rows]) if len(ranked) > 1 else 1.0
