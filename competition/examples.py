@@ -22,7 +22,12 @@ _PATTER = ("", "", "new model", "2-pack", "with warranty", "for home and office"
 
 
 def write_example(name: str, folder: Path) -> str:
-    """Write train.csv, test.csv and sample_submission.csv, and return the name of the example's metric."""
+    """Write train.csv, test.csv and sample_submission.csv, and return the name of the example's metric.
+
+    Args:
+        name: "default", "search" or "forecast".
+        folder: Where the files go.
+    """
     examples = {
         "default": (_tumours, "auc", 0.5),
         "search": (_search_results, "qwk", 3),

@@ -30,6 +30,9 @@ def content_key(*parts: Any) -> str:
     It covers data, the files that paths name, the code of the user and of built-in features and learners, and the
     versions of the libraries that this code uses. Docstrings and the names of the user's classes and functions do not
     count. An object may name its own content in `__content__`.
+
+    Args:
+        *parts: Any values.
     """
     return _Digest(with_dependencies=True).of(parts)
 
