@@ -53,6 +53,16 @@ def files_read(feature: Any) -> Iterator[set[Path]]:
     found.update(filter(_is_data, candidates - {path for path, is_written in paths if is_written}))
 
 
+@contextmanager
+def unrecorded() -> Iterator[None]:
+    """Hide the files read inside the block from `files_read`, for a feature that keys and carries them itself."""
+    token = _opened.set(None)
+    try:
+        yield
+    finally:
+        _opened.reset(token)
+
+
 @cache
 def _listen() -> None:
     def note(event: str, arguments: tuple) -> None:

@@ -4,7 +4,7 @@ import html
 import json
 import re
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -46,7 +46,7 @@ class Encoder:
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         self.precision = _quickest_precision(self.device)
         # On a CPU, the fused attention kernel is the slower one for short texts.
-        attention = {"attn_implementation": "eager"} if self.device.type == "cpu" else {}
+        attention: dict[str, Any] = {"attn_implementation": "eager"} if self.device.type == "cpu" else {}
         try:
             if AutoConfig.from_pretrained(folder, trust_remote_code=False).is_encoder_decoder:
                 raise ValueError("it has a decoder. Give an encoder, such as BERT or MiniLM.")
@@ -103,7 +103,7 @@ class Encoder:
             run: Takes the places of one batch's examples, and gives a result for each.
         """
         lengths = lengths_of(examples)
-        order, results = np.argsort(lengths, kind="stable"), {}
+        order, results = np.argsort(lengths, kind="stable"), dict[int, np.ndarray]()
         with torch.inference_mode():
             for _, batch in pd.Series(order).groupby(lengths[order].cumsum() // _TOKENS_AT_ONCE[self.device.type]):
                 results.update(zip(batch, run(batch.to_numpy()).cpu().numpy(), strict=True))

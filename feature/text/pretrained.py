@@ -7,6 +7,7 @@ import pandas as pd
 
 from medalist.feature.base import Column, Feature
 from medalist.feature.data import Data
+from medalist.feature.engine.opened import unrecorded
 from medalist.feature.engine.profile import DataProfile
 from medalist.feature.text.checkpoint import Checkpoint, folder_content
 from medalist.feature.text.hub import SMALL_ENGLISH
@@ -52,12 +53,14 @@ class SentenceEmbedding(Feature):
         return [self.column] if self.pair is None else [self.column, self.pair]
 
     def fit(self, data: Data) -> Checkpoint:
-        return Checkpoint.of(self.model)
+        with unrecorded():
+            return Checkpoint.of(self.model)
 
     def transform(self, state: Checkpoint, data: Data) -> np.ndarray:
         from medalist.feature.text.encoder import Encoder
 
-        encoder = Encoder(state)
+        with unrecorded():
+            encoder = Encoder(state)
         texts = pd.concat([as_column(*read_texts(data, column)) for column in self._columns()], axis=1)
         examples, rows = encoder.tokenise(texts, self.max_tokens)
         vectors = np.stack(encoder.in_batches(examples, lambda batch: encoder.pooled([examples[i] for i in batch])))

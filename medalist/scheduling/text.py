@@ -43,6 +43,8 @@ EMBEDDING_GAIN, EMBEDDING_SHARE = 0.04, 0.35
 TUNING_GAIN, TUNING_SHARE = 0.08, 0.65
 WALL_SHARE = 0.7
 """Of the time left, for one step from start to end."""
+EMBEDDING_BYTES = 16
+"""For each value of an embedding, with the copies that computing and storing it make."""
 BYTES_PER_TOKEN = 4.5
 MAX_TOKENS, GPU_MAX_TOKENS = 128, 256
 
@@ -113,7 +115,7 @@ class _Work:
 
     def __post_init__(self) -> None:
         runner, folds = self.runner, self.runner.folds
-        self.frozen, self.small, self.large = (self.chosen, self.chosen, None) if self.chosen else self.reading.models()
+        self.frozen, self.small, self.large = (self.chosen, self.chosen, "") if self.chosen else self.reading.models()
         self.gpus, last = runner.executor.gpus, folds.n_splits - 1
         self.max_tokens = GPU_MAX_TOKENS if self.gpus else MAX_TOKENS
         rows = len(folds.train(last)), len(folds.valid(last)), runner.competition.n_test
@@ -144,8 +146,10 @@ class _Work:
             return
         gain, allowance = gain * self.share, EMBEDDING_SHARE * self.share * state.budget.free
         if name not in self.embedded:
-            cost = STARTUP_SECONDS + (self._speed(name) or hoped).forward(self.reading.distinct_rows)
-            if cost <= min(allowance, WALL_SHARE * self.runner.clock.left):
+            speed, executor = self._speed(name) or hoped, self.runner.executor
+            cost = STARTUP_SECONDS + speed.forward(self.reading.distinct_rows)
+            memory = EMBEDDING_BYTES * speed.width * len(self.reading.columns) * len(self.runner.competition.rows)
+            if cost <= min(allowance, WALL_SHARE * self.runner.clock.left) and memory <= executor.memory_per_slot():
                 yield from self._once_timed(state, name, Action(gain, cost, partial(self._embed, state, name)))
         elif self.embedded[name].done() and self.embedded[name].result():
             for place, learner in learners.items():
@@ -231,9 +235,8 @@ class _Work:
     def _model(self, name: str, plan: Plan) -> Model:
         columns = self.reading.columns
         joins = [column for column in columns if isinstance(column, Feature)]
-        learner = Transformer(
-            *map(source, columns), model=name, layers=plan.layers, epochs=plan.epochs, max_tokens=self.max_tokens
-        )
+        text, pair = source(columns[0]), source(columns[1]) if len(columns) > 1 else None
+        learner = Transformer(text, pair, name, plan.layers, plan.epochs, max_tokens=self.max_tokens)
         features = [InputColumns(), *joins] if joins else None
         return Model(learner, features, sample=plan.sample, splits=self._splits(plan.splits))
 

@@ -4,6 +4,7 @@ from feature_kit import new_rows, one_split, output, toy
 
 from medalist import EmbeddingSimilarity, InputError, SentenceEmbedding
 from medalist.feature.store import fit_now
+from medalist.feature.text.checkpoint import copy_checkpoints
 from medalist.feature.text.hub import SMALL_ENGLISH, find_model
 
 SEARCHES = {
@@ -29,6 +30,12 @@ def test_similarities_are_relative_to_the_query_and_hold_for_new_rows(tiny):
     )
     (again,) = fit_now([feature], c, one_split(c)).transform(new_rows(c, [6, 1]))
     np.testing.assert_allclose(again, whole.iloc[[6, 1]], atol=2e-3)
+
+
+def test_the_state_names_the_model_so_that_a_package_carries_it_once(tiny, tmp_path):
+    c = toy(SEARCHES, text=SEARCHES)
+    fitted = fit_now([SentenceEmbedding("q", tiny), SentenceEmbedding("t", tiny)], c, one_split(c))
+    assert copy_checkpoints(fitted, tmp_path) == [tiny] and fitted.files == []
 
 
 def test_offline_the_error_names_the_model(offline):
