@@ -17,6 +17,7 @@ from medalist.feature.engine.opened import files_read
 from medalist.feature.engine.outputs import as_block
 from medalist.runtime.errors import InputError, places
 from medalist.runtime.keys import file_key
+from medalist.runtime.origins import is_built_in
 
 Pairs = Sequence[tuple[np.ndarray, np.ndarray]]
 
@@ -90,6 +91,8 @@ def blamed_on(feature: Feature) -> Iterator[None]:
         calls = [(Path(file), line) for file, line in places(error)]
         inside = [(file, line) for file, line in calls if file not in framework and file.parent not in framework]
         own = [f" at {file}, line {line}" for file, line in inside if file == inside[0][0]]
+        if isinstance(error, InputError) and is_built_in(type(feature).__module__):
+            own = []  # Its message says what to do, and its line is of no use to the user.
         cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
         raise FeatureError(f"Feature {feature.name} failed{own[-1] if own else ''}: {cause}") from error
 

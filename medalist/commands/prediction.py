@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from medalist.competition.source import TableLike
+from medalist.model.trials.provenance import PYTHON
 from medalist.packaging.choice import Choice, choose
 from medalist.packaging.folder import WARNING, check_destination, write_package
 from medalist.packaging.members import is_rounding
@@ -80,8 +81,10 @@ def package(
         )
     if contents.carried:
         progress.say("\n  ".join(["It holds, as they are:", *contents.carried]))
+    if contents.has_bytecode:
+        progress.notice(f"It holds code from config.py or a notebook as bytecode, so it needs Python {PYTHON}.")
     for path in contents.missing:
-        progress.notice(f"A feature reads {path}, which is outside this folder and is not in the package.")
+        progress.notice(f"Your code reads {path}, which is outside the working folder and is not in the package.")
     progress.say(f"To use it: python {folder / 'predict.py'} INPUT_FOLDER submission.csv\n{WARNING}")
     return Package(
         folder, choice.final.name, models, choice.cv, difference, choice.seconds or seconds, contents.carried

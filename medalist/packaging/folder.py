@@ -28,10 +28,12 @@ class Contents:
 
     Args:
         carried: A line for each piece of the competition's data, and for each of the user's files.
-        missing: Files that features read from outside the working folder, and that must be at the same path again.
+        has_bytecode: Whether it holds the user's code in a form that runs on this version of Python alone.
+        missing: Files that the user's code reads from outside the working folder. They must be at the same path again.
     """
 
     carried: list[str]
+    has_bytecode: bool
     missing: list[Path]
 
 
@@ -70,9 +72,9 @@ def write_package(choice: Choice, folder: Path, wheels: bool, python: str | None
             download_wheels(pickled.requirements, staged / "wheels", python)
         (staged / "models.pickle").write_bytes(pickled.content)
         pretrained = copy_checkpoints(choice.fitted, staged / "pretrained")
-        copied, missing = _copy_sources(pickled.users_modules, features.files, staged / "source")
+        copied, missing = _copy_sources(pickled.users_modules, {*features.files, *pickled.files}, staged / "source")
         others = [*(f"Your file {path}" for path in copied), *(f"The pretrained model {name}" for name in pretrained)]
-        contents = Contents([*features.carried(), *others], missing)
+        contents = Contents([*features.carried(), *others], pickled.has_bytecode, missing)
         pins = "".join(f"{name}=={version}\n" for name, version in pickled.requirements.items())
         write_text(staged / "requirements.txt", pins)
         write_text(staged / "predict.py", (TEMPLATES / "predict.py.txt").read_text(encoding="utf-8"))
@@ -93,7 +95,7 @@ def _copy_sources(modules: Iterable[Path], files: Iterable[Path], source: Path) 
     code = {
         path: path.relative_to(place.parent)
         for place in modules
-        for path in ([place] if place.is_file() else place.rglob("*.py"))
+        for path in ([place] if place.is_file() else [*place.rglob("*.py"), *place.rglob("*.so")])
     }
     roots = [Path.cwd().resolve(), *(place.parent.resolve() for place in modules)]
     places = {

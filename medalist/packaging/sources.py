@@ -4,22 +4,28 @@ import ast
 import importlib
 import importlib.util
 import io
+import re
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import packages_distributions, version
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 import cloudpickle
 
 import medalist
+from medalist.feature.engine.opened import files_read
 from medalist.runtime.bytecode import outline
+from medalist.runtime.local import LocalExecutor
 from medalist.runtime.origins import is_users
 
 ROOT = Path(medalist.__file__).parent
+_OPTIONAL = re.compile(r"(typing\.)?TYPE_CHECKING|'\w+' in sys\.modules")
+"""Conditions under which an import is only for a type checker, or only for a library that is loaded anyway."""
 
 
 @dataclass(frozen=True)
@@ -30,12 +36,14 @@ class Pickled:
         content: The pickle.
         has_bytecode: Whether it holds code from config.py or a notebook, which runs on one minor version of Python.
         users_modules: The files and folders of the user's modules that it imports, directly or not.
+        files: The data files that those modules read as they are imported.
         requirements: The installed version of each library that it or that code imports, by the name that pip knows.
     """
 
     content: bytes
     has_bytecode: bool
     users_modules: list[Path]
+    files: list[Path]
     requirements: dict[str, str]
 
 
@@ -73,7 +81,22 @@ def pickle_portably(value: Any) -> Pickled:
     libraries = sorted({name for top in tops - own for name in _distributions().get(top, ())}, key=str.lower)
     versions = {name: version(name).partition("+")[0] for name in libraries}  # No index knows a build's local label.
     places = [path for top in sorted(own) for path in _places(top)]
-    return Pickled(file.getvalue(), pickler.has_bytecode, places, versions)
+    files = _read_on_import(sorted(module for module in modules if module.partition(".")[0] in own)) if places else []
+    return Pickled(file.getvalue(), pickler.has_bytecode, places, files, versions)
+
+
+def _read_on_import(modules: list[str]) -> list[Path]:
+    """Found in a new process, since this one has imported the modules already."""
+    with LocalExecutor(1, gpus=()) as executor:
+        return executor.submit(_import_all, {}, modules).result()
+
+
+def _import_all(_: object, modules: list[str]) -> list[Path]:
+    with files_read(SimpleNamespace()) as files:
+        for module in modules:
+            with suppress(ImportError):  # The user's code may try for a module that it can do without.
+                importlib.import_module(module)
+    return sorted(filter(Path.is_file, files))
 
 
 def _imported_from(modules: Iterable[str]) -> set[str]:
@@ -110,8 +133,9 @@ def _imports(node: ast.AST) -> Iterator[str]:
         yield node.module
         if node.module.partition(".")[0] == "medalist":
             yield from _exporters(node.module, [alias.name for alias in node.names])
-    elif not (isinstance(node, ast.If) and ast.unparse(node.test).endswith("TYPE_CHECKING")):
-        for child in ast.iter_child_nodes(node):
+    else:
+        is_optional = isinstance(node, ast.If) and _OPTIONAL.fullmatch(ast.unparse(node.test))
+        for child in getattr(node, "orelse", ()) if is_optional else ast.iter_child_nodes(node):
             yield from _imports(child)
 
 

@@ -216,12 +216,15 @@ OWN_CODE = """
     settings.ensemble = Stack([Linear(), LightGBM(rounds=10), Mean()])
 """
 MINE = """
+from pathlib import Path
 from medalist import Feature
+
+COLUMN = (Path(__file__).parent / "column.txt").read_text()
 
 class Scaled(Feature):
     def compute(self, data):
         from helpers.reading import factor
-        return factor() * data["a"]
+        return factor() * data[COLUMN]
 """
 
 
@@ -240,6 +243,7 @@ def shipped(tmp_path_factory):
     (home.path / "helpers/reading.py").write_text("def factor():\n    return float(open('data/factor.txt').read())")
     (home.path / "data").mkdir()
     (home.path / "data/factor.txt").write_text("3")
+    (home.path / "column.txt").write_text("a")
     (home.path / "mine.py").write_text(MINE)
     (home.path / "private.py").write_text("TOKEN = 1")
     write_visits(home.input, pd.concat([train, test]))
@@ -289,9 +293,10 @@ def test_a_package_says_what_it_holds_and_needs_and_holds_no_more(shipped):
         "mine.py",
         "helpers",
         "data",
+        "column.txt",
     }
     needed = {line.partition("==")[0].lower() for line in (package / "requirements.txt").read_text().split()}
-    assert {"lightgbm", "pandas", "cloudpickle"} <= needed and not needed & {"torch", "catboost", "xgboost", "bokeh"}
+    assert {"lightgbm", "pandas", "cloudpickle"} <= needed and not needed & {"torch", "catboost", "xgboost", "ipython"}
 
 
 def test_own_bytecode_is_not_run_on_another_python(shipped, tmp_path):
