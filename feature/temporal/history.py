@@ -14,6 +14,8 @@ _SMOOTHING = 0.3
 _LONG_SEASON = 12
 _BACKTEST_VALUES = 15_000
 _LEAST_GAIN = 0.1
+_SHORTEST_TREND = 8
+"""A series of fewer steps has no slope."""
 
 
 @dataclass(frozen=True)
@@ -83,10 +85,13 @@ class History:
         ages = np.repeat(lasts, counts) - sample.steps
         length = np.median(np.repeat(lasts - sample.steps[counts.cumsum() - counts] + 1, counts))
         stretch = int(min(horizon or np.inf, length // 3))
-        if stretch < 1 or length < 8:
+        longest = max(seasons, default=0)
+        if longest >= _LONG_SEASON and (spare := int(length - 1.15 * longest) // 2) >= longest / 6:
+            stretch = min(stretch, spare)  # A backtest needs a whole cycle behind it to tell a trend from the season.
+        if stretch < 1 or length < _SHORTEST_TREND:
             return self
         # A backtest that knows under a year cannot tell how much the year's shape is worth.
-        levels = [None] if max(seasons, default=0) >= _LONG_SEASON else [None, 4, max(stretch, 8)]
+        levels = [None] if longest >= _LONG_SEASON else [None, 4, max(stretch, 8)]
         reaches = [max(2 * stretch, 8), max(6 * stretch, 24), np.inf]
         trends = [Trend(0.0, level=level) for level in levels]
         trends += [Trend(weight, reach, level) for level, reach, weight in product(levels, reaches, (0.5, 1.0))]
@@ -227,7 +232,7 @@ class Past:
         first = self.latest - np.minimum(np.minimum(half, lag), length - lag) + 1
         later, earlier = self._between(first, self.latest), self._between(first - lag, self.latest - lag)
         rise, run = (past.mean(later) - past.mean(earlier) for past in (self, self._of_steps))
-        return np.nan_to_num(rise / np.where(run > 0, run, np.nan))
+        return np.nan_to_num(rise / np.where((run > 0) & (length >= _SHORTEST_TREND), run, np.nan))
 
 
 def _mean_of_known(columns: list[np.ndarray]) -> np.ndarray:

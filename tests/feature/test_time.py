@@ -53,11 +53,27 @@ def test_the_series_and_its_season_are_inferred(frequency, season):
     same(output(lags.replace(relative=False), c).filter(like=f"same step, season {season}").iloc[:, 0], sales[n_train:])
 
 
-def test_the_forecast_is_last_season_with_damped_growth_or_else_the_recent_mean():
+def test_the_forecast_is_last_season_with_its_growth_or_else_the_recent_mean():
     steps = np.arange(24)
     sales = 100.0 * (steps % 12 == 2) + 10 * (steps >= 12)
     c = toy({"shop": ["old"] * 24 + ["new", "new", "old", "new"], "month": [*steps, 22, 23, 26, 26]}, [*sales, 1, 3])
-    forecast = [0.7 * 110 + 0.3 * 30 + 0.6 * 10, 2]
+    forecast = [0.7 * 110 + 0.3 * 30 + 10, 2]
     same(output(Forecast("shop", "month", seasons=[12]), c).iloc[:, 0], forecast)
     relative = output(Lags("shop", "month", seasons=[12], relative=True), c)
     same(relative["shop target lag 1 - forecast"], np.array([10, 3]) - forecast)
+
+
+def test_series_that_grow_at_different_rates_each_carry_on():
+    random, steps, rates = np.random.default_rng(0), np.arange(90), np.array([0, 0.5, 1, 3])
+    sales = 50 + rates[:, None] * steps + random.normal(0, 1, (4, 90))
+    rows = {"shop": [*"abcd" * 90], "day": steps.repeat(4)}
+    forecast = output(Forecast("shop", "day"), toy(rows, sales.T.ravel()[:280])).iloc[:, 0]
+    assert np.abs(forecast.to_numpy() - sales.T.ravel()[280:]).mean() < 2
+
+
+def test_a_trend_is_told_from_the_season_with_under_two_cycles():
+    random, steps = np.random.default_rng(0), np.arange(130)
+    sales = 100 + random.uniform(0, 0.6, (10, 1)) * steps + 20 * np.sin(steps * 2 * np.pi / 52)
+    rows = {"shop": [*"abcdefghij" * 130], "week": steps.repeat(10)}
+    forecast = output(Forecast("shop", "week", seasons=[52]), toy(rows, sales.T.ravel()[:910])).iloc[:, 0]
+    assert np.abs(forecast.to_numpy() - sales.T.ravel()[910:]).mean() < 2
