@@ -22,6 +22,11 @@ Kind = Literal["number", "category", "key", "date", "text"]
 """A key is an id-like category: many levels, such as a customer or a product."""
 
 
+def as_integers(ids: pd.Series, n_own: int) -> pd.Series:
+    """Return the first `n_own` of `ids` as integers, and for the extra rows after them -1, -2 and so on."""
+    return pd.Series(np.r_[ids.iloc[:n_own].astype("int64"), -1 - np.arange(len(ids) - n_own)], name=ids.name)
+
+
 @dataclass(eq=False)
 class Competition:
     """A competition in memory. `load_competition` makes one from files, and `load_new_rows` one with test rows only.
@@ -95,8 +100,8 @@ class Competition:
 
     @cached_property
     def id_values(self) -> pd.Series:
-        """The ids as features and side tables have them: integers if all are plain integers, or else `ids`."""
-        return self.ids.astype("int64") if self.has_integer_ids else self.ids
+        """The ids as features see them: integers if all are plain integers, with extra rows from -1 down."""
+        return as_integers(self.ids, self.n_train + self.n_test) if self.has_integer_ids else self.ids
 
     @cached_property
     def id_order(self) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from medalist.competition.competition import Competition, Kind
+from medalist.competition.competition import Competition, Kind, as_integers
 from medalist.competition.files.new_rows import FileRoles
 from medalist.competition.files.table import Table
 from medalist.competition.inference.columns import Typed, as_frame, drop_useless, parse_columns, settle_kinds
@@ -73,12 +73,12 @@ def _load(source: Source) -> Competition:
     test_ids = TEST_PREFIX + test_ids if inputs.ids_overlap else test_ids
     extra_ids = "extra " + numbered(0, len(labels) - n_train)
     ids = pd.concat([train_ids, test_ids, extra_ids], ignore_index=True).rename(identity.name)
-    has_integer_ids = are_integers(ids)
+    has_integer_ids = are_integers(ids.iloc[: n_train + n_test])
     for name, cells in id_cells.items():
         start = inputs.side[name].n_training_rows if inputs.ids_overlap else None
         keys = side_ids(cells, start, ids, has_integer_ids, source.dayfirst)
         typed.tables[name] = {identity.name: keys} | typed.tables[name]
-    id_values = ids.astype("int64") if has_integer_ids and id_cells else ids
+    id_values = as_integers(ids, n_train + n_test) if has_integer_ids and id_cells else ids
     keep = {*plan.keep, *identity.columns}
     leaks = remove_leaks(typed, id_values, labels[:n_train], goal.task, n_test, keep, source.tables or ())
 

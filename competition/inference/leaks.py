@@ -15,7 +15,6 @@ from medalist.competition.task import Task
 _CELLS = 2_000_000
 """About how many cells of each file are looked at."""
 _MEASURED_ROWS = 3000
-_MOST_MEASURED = 1000
 _BINS = 32
 _PLACEHOLDERS = {"0", "-1", "-9", "-99", "-999", "-9999", "999", "9999", "99999", "no", "n", "none", "unknown", "na"}
 _FAINT, _STRONG, _DECISIVE, _PERFECT = 0.01, 0.05, 0.8, 0.98
@@ -106,7 +105,6 @@ class _Probe:
     is_classification: bool
     period: float
     """The length of the test file in sampled training rows, or infinity if their order says nothing of time."""
-    measured: int = 0
 
     @classmethod
     def of(cls, typed: Typed, labels: np.ndarray, task: Task, n_test: int) -> "_Probe":
@@ -140,8 +138,8 @@ class _Probe:
         elif is_evidence and np.isinf(theirs).mean() > np.isinf(ours).mean() + 0.4:
             if _explained(ours, targets, is_words) >= _STRONG:
                 yield False, f"is blank on {np.isinf(theirs).mean():.0%} of the test rows, far more than in training"
-        elif column.dtype.kind != "M" and len(ours) >= 100 and self.measured < _MOST_MEASURED:
-            self.measured += 1
+        elif train is not self.train and column.dtype.kind != "M" and len(ours) >= 100:
+            # The report measures this for the rows' own columns, but does not see those of side tables.
             step = len(ours) // _MEASURED_ROWS + 1
             if _explained(ours[::step], targets[::step], is_words) >= _PERFECT:
                 yield False, "alone predicts the training labels almost perfectly"

@@ -46,10 +46,11 @@ class Periods:
         last = self.names[-1]
         if _are_dates(self.names) and not _are_dates(outputs):
             dates = pd.DatetimeIndex(parse_dates(pd.Series(self.names, dtype=STRING), self.dayfirst, "The header"))
-            steps = pd.date_range(
-                dates[-1], periods=len(outputs) + 1, freq=dates.inferred_freq or dates[-1] - dates[-2]
-            )
-            return steps[1:].astype(str).tolist()
+            step = dates[-1] - dates[-2]
+            if dates.is_month_end.all() or (step.days >= 28 and dates.day.nunique() == 1):
+                months = round(step.days / 30.4)
+                step = pd.offsets.MonthEnd(months) if dates.is_month_end.all() else pd.DateOffset(months=months)
+            return pd.Series([dates[-1] + step * (at + 1) for at in range(len(outputs))]).astype(str).tolist()
         if not _are_dates(outputs) and any(_stem(name) != _stem(last) or name in self.names for name in outputs):
             outputs = [_stem(last).replace("#", str(_number(last) + 1 + step)) for step in range(len(outputs))]
         return self.times(outputs)
