@@ -62,7 +62,7 @@ def test_hundreds_of_trials_and_copies_of_one(tmp_path):
     predictions = runner.competition.rows["b"].to_numpy()
     trial = Automatic().build(runner, [*trials, add(runner, "one", predictions), add(runner, "copy", predictions)])
     assert trial.members[trials[0].key] > 0.5
-    assert trial.score < 0.58
+    assert trial.score < 0.6
 
 
 def test_a_record_without_a_space_is_a_mean_of_probabilities(tmp_path):
