@@ -10,10 +10,12 @@ import pandas as pd
 
 from medalist.feature.engine.matrix import Form, Matrices
 from medalist.feature.engine.outputs import distinct
-from medalist.model.learners.base import Learner
+from medalist.model.learners.base import Learner, Size
+from medalist.model.learners.hardware import THREAD_ARGUMENTS, ending_in, requested
 from medalist.model.learners.scikit import fit_estimator, importances_of
 from medalist.model.training.problem import Fitted, Problem
 from medalist.runtime.errors import InputError, unknown
+from medalist.runtime.resources import Resources, granted
 from medalist.runtime.spec import Spec
 
 
@@ -48,6 +50,23 @@ class Estimator(Learner):
     def params(self) -> dict[str, Any]:
         return {name: value for name, value in self.arguments().items() if name not in ("estimator", "form", "frame")}
 
+    def check(self) -> None:
+        if not self.params:
+            return
+        from sklearn.base import clone
+
+        estimator = clone(self.estimator)
+        try:
+            estimator.set_params(**self.params)
+        except ValueError:
+            if wrong := [name for name in self.params if name not in estimator.get_params()]:
+                raise unknown(f"{type(estimator).__name__} argument", wrong[0], estimator.get_params()) from None
+            raise
+
+    def resources(self, size: Size, gpus: int) -> Resources:
+        params = getattr(self.estimator, "get_params", dict)() | self.params
+        return requested(type(self.estimator).__name__, params, gpus, super().resources(size, gpus))
+
     def fit_predict(self, problem: Problem) -> Fitted:
         from sklearn.base import clone, is_classifier
         from sklearn.calibration import CalibratedClassifierCV
@@ -60,6 +79,8 @@ class Estimator(Learner):
             raise InputError(f"A {problem.task.kind} task needs a {needed}, which {self.name} is not.")
         unseeded = [name for name, value in estimator.get_params().items() if value is None]
         estimator.set_params(**{name: problem.seed for name in unseeded if name.endswith("random_state")})
+        if threads := [name for name in ending_in(THREAD_ARGUMENTS, estimator.get_params()) if name not in unseeded]:
+            estimator.set_params(**dict.fromkeys(threads, granted().cores))
         if is_classifier(estimator) and not hasattr(estimator, "predict_proba"):
             estimator = CalibratedClassifierCV(estimator, cv=[problem.holdout(0.2)])
         matrices = problem.matrices(self.form)

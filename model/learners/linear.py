@@ -11,31 +11,46 @@ from scipy.special import softmax
 
 from medalist.competition.task import Task
 from medalist.feature.engine.matrix import Matrices
-from medalist.model.learners.base import Learner, Size
+from medalist.model.learners.base import Size
+from medalist.model.learners.parameters import LibraryLearner, make_estimator, signature_names
 from medalist.model.learners.scikit import fit_estimator, importances_of
 from medalist.model.training.predictors import OnMatrix
 from medalist.model.training.problem import Fitted, Problem
 from medalist.model.training.stopping import Stopper
 from medalist.model.tuning.space import Dimension, Uniform
+from medalist.runtime.errors import InputError
 
 
 def fit_penalised(problem: Problem, matrices: Matrices, alpha: float | None = None, **params: Any) -> Fitted:
-    """Ridge or logistic regression. With no `alpha`, it weakens the penalty until validation stops improving."""
+    """Fit ridge or logistic regression.
+
+    Args:
+        problem: One split.
+        matrices: Its rows, dense or sparse.
+        alpha: The penalty. If None, it is weakened until validation stops improving.
+        **params: Those of `Ridge` or `LogisticRegression`.
+    """
     from sklearn.linear_model import LogisticRegression, Ridge
 
     train, valid, test = matrices.values
     is_sparse, classifies = sparse.issparse(train), problem.task.predicts_probabilities
-    if classifies:
-        model = LogisticRegression(**{"solver": "newton-cg", "tol": 2e-4, "max_iter": 30, "warm_start": True} | params)
+    if "solver" in params:
+        solver: dict[str, Any] = {}
+    elif not classifies:
+        solver = {"solver": "sparse_cg", "tol": 2e-3} if is_sparse and not params.get("positive") else {}
+    elif params.get("penalty") in ("l1", "elasticnet") or params.get("l1_ratio"):
+        solver = {"solver": "saga"}
     else:
-        model = Ridge(**({"solver": "sparse_cg", "tol": 2e-3} if is_sparse else {}) | params)
+        solver = {"solver": "newton-cg", "tol": 2e-4, "max_iter": 30}
+    kind = LogisticRegression if classifies else Ridge
+    model = make_estimator(kind, params, warm_start=True, random_state=problem.seed, **solver)
     strongest = (9.0 if is_sparse else 300.0) * (1 if classifies else 10)
     path = [strongest / 3**step for step in range(9)] if alpha is None else [alpha]
     # On standardised columns, a penalty near the number of rows would halve every coefficient.
     usual = 3 if is_sparse else max(3, 1 + sum(penalty > len(problem.train) / 20 for penalty in path))
     stopper = Stopper(problem, len(path), patience=lambda best: 1, usual_round=usual, least_gain=1e-3)
     for step in stopper.stages():
-        model.set_params(**{"C": 1 / path[step - 1]} if classifies else {"alpha": path[step - 1]})
+        model.set_params(**{"C": 1 / max(path[step - 1], 1e-12)} if classifies else {"alpha": path[step - 1]})
         predict = fit_estimator(model, train, problem.train, problem)
         goes_on = stopper.report(step, partial(predict, valid))
         if stopper.is_best:
@@ -45,30 +60,54 @@ def fit_penalised(problem: Problem, matrices: Matrices, alpha: float | None = No
     return stopper.fitted(best(test), importances_of(best.estimator, matrices.names), OnMatrix(matrices.encoder, best))
 
 
-class Linear(Learner):
-    """Ridge for values and logistic regression for classes. `alpha` is the penalty; unset, it is found.
+class Linear(LibraryLearner):
+    """Ridge regression for values, and logistic regression for classes.
 
-    With `form="scaled"` it learns from the dense outputs, label encodings included, rather than the sparse ones.
+    Args:
+        alpha: The penalty. If neither it nor `C` is set, it is found as a booster's stopping round is.
+        C: One over the penalty.
+        form: "scaled" learns from the dense outputs, target encodings included, in place of the sparse ones.
+        **params: Those of scikit-learn's `Ridge` or `LogisticRegression`.
+
+    Example:
+        >>> Linear(C=4.0)
     """
 
     form: ClassVar = "sparse"
     space: ClassVar[Mapping[str, Dimension]] = {"alpha": Uniform(0.01, 3000, log=True)}
+    usual: ClassVar = ("form", "C", "class_weight", "random_state")
+    unused: ClassVar = ("verbose", "n_jobs")
     needs_standard_target: ClassVar[bool] = True
+
+    @classmethod
+    def library_names(cls) -> Mapping[str, str]:
+        from sklearn.linear_model import LogisticRegression, Ridge
+
+        return signature_names(LogisticRegression, Ridge)
+
+    def check(self) -> None:
+        super().check()
+        if {"alpha", "C"} <= self.arguments().keys():
+            raise InputError(f"{self!r} sets the penalty twice, since C is 1 / alpha. Remove one of the two.")
 
     def cost(self, size: Size) -> float:
         entries = size.sparse_entries if self.form == "sparse" else 0
         return 0.05 + size.rows * size.outputs**0.7 * (1.5e-7 * size.columns + 5e-7 * entries)
 
     def fit_predict(self, problem: Problem) -> Fitted:
-        params = self.params
+        problem, params = self.unpack(problem)
+        if "C" in params:
+            params["alpha"] = 1 / params.pop("C")
         matrices = problem.matrices(params.pop("form", self.form))
         return fit_penalised(problem, matrices, **params)
 
 
-class NaiveBayes(Learner):
+class NaiveBayes(LibraryLearner):
     """Bernoulli naive Bayes on whether each column is above zero: a word present, or a number above its mean.
 
-    It counts correlated columns many times over, so its log-odds are divided by `temperature`.
+    Args:
+        temperature: Divides the log odds, since correlated columns are counted many times over.
+        **params: Those of scikit-learn's `BernoulliNB`.
     """
 
     form: ClassVar = "sparse"
@@ -78,6 +117,12 @@ class NaiveBayes(Learner):
         "temperature": Uniform(1, 50, log=True),
     }
     needs_classes: ClassVar[bool] = True
+
+    @classmethod
+    def library_names(cls) -> Mapping[str, str]:
+        from sklearn.naive_bayes import BernoulliNB
+
+        return signature_names(BernoulliNB)
 
     def cost(self, size: Size) -> float:
         return 0.03 + 4e-8 * (size.rows + size.predicted_rows) * (size.columns + size.sparse_entries)

@@ -1,12 +1,16 @@
-from collections.abc import Mapping
+"""XGBoost as a learner."""
+
+import json
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
 from medalist.model.learners.base import Size
-from medalist.model.learners.boosting import Booster, boosted_predictor, from_raw, starting_scores, weighted_objective
-from medalist.model.training.predictors import OnMatrix
+from medalist.model.learners.boosting import OWN_ARGUMENTS, Booster, Plan, group_weights
+from medalist.model.learners.categories import Categories
+from medalist.model.learners.hardware import gpu_arguments
 from medalist.model.training.problem import Fitted, Problem, shares
 from medalist.model.tuning.space import Dimension, Integer, Uniform
 from medalist.runtime.resources import granted
@@ -14,12 +18,36 @@ from medalist.runtime.resources import granted
 OBJECTIVES = {
     "squared": "reg:squarederror",
     "absolute": "reg:absoluteerror",
+    "quantile": "reg:quantileerror",
+    "poisson": "count:poisson",
     "binary": "binary:logistic",
     "multiclass": "multi:softprob",
 }
+_WITH_OWN_ARGUMENTS = (
+    {"booster": "dart", "objective": "reg:tweedie"},
+    {"booster": "gblinear", "objective": "reg:pseudohubererror"},
+    {"objective": "rank:ndcg"},
+    {"objective": "count:poisson"},
+    {"objective": "binary:logistic", "base_score": 0.5},
+    {"objective": "reg:quantileerror", "quantile_alpha": 0.5},
+)
+"""The library lists its arguments only in the configuration of a booster that uses them."""
 
 
 class XGBoost(Booster):
+    """XGBoost's gradient boosting. It takes the arguments of `xgboost.train` and of `XGBClassifier`.
+
+    Args:
+        rounds: The most that it boosts; early stopping picks the count.
+        categorical: True for the library's own splits on categories, in place of their codes' order; or column names.
+        objective: One of the library's, or a function `(labels, raw scores) -> (gradient, hessian)`.
+        **params: The library's arguments, under any of its names for them.
+
+    Example:
+        >>> XGBoost(eta=0.02, max_depth=8, n_estimators=3000)
+        XGBoost(learning_rate=0.02, max_depth=8, rounds=3000)
+    """
+
     defaults: ClassVar[Mapping[str, Any]] = {
         "learning_rate": 0.05,
         "max_depth": 6,
@@ -36,70 +64,152 @@ class XGBoost(Booster):
         "subsample": Uniform(0.5, 1.0),
         "reg_lambda": Uniform(0.1, 50, log=True),
     }
+    usual: ClassVar = (
+        *OWN_ARGUMENTS,
+        *("n_jobs", "device", "reg_alpha", "gamma", "max_leaves", "grow_policy", "multi_strategy"),
+        *("colsample_bylevel", "colsample_bynode", "max_cat_to_onehot"),
+    )
+    aliases: ClassVar = {
+        "eta": "learning_rate",
+        "lambda": "reg_lambda",
+        "alpha": "reg_alpha",
+        "min_split_loss": "gamma",
+        "seed": "random_state",
+        "nthread": "n_jobs",
+        "n_estimators": "rounds",
+        "num_boost_round": "rounds",
+        "num_round": "rounds",
+        "enable_categorical": "categorical",
+    }
+    unused: ClassVar = (
+        *("verbosity", "verbose", "silent", "importance_type", "num_class"),
+        *("use_label_encoder", "predictor", "gpu_id"),
+    )
+
+    @classmethod
+    def library_names(cls) -> Mapping[str, str]:
+        import xgboost
+
+        rows, names = xgboost.DMatrix(np.eye(2), np.ones(2), nthread=1), ["missing", "top_k"]
+        for params in _WITH_OWN_ARGUMENTS:
+            booster = xgboost.train(params | {"nthread": 1, "verbosity": 0}, rows, 1)
+            names += _setting_names(json.loads(booster.save_config()))
+        return {name: name for name in names if name not in ("name", "num_feature", "num_target", "num_trees")}
 
     def round_cost(self, size: Size) -> float:
         depth = self.params["max_depth"] or 8
         nodes = min(2**depth, size.rows / 20)
         by_row = size.rows * (2.5e-10 * size.columns + 5e-9) + size.predicted_rows * 4e-9
-        return 1e-4 + depth * by_row + 3e-7 * nodes * size.columns
+        return size.outputs * (1e-4 + depth * by_row + 3e-7 * nodes * size.columns)
 
     def fit_predict(self, problem: Problem) -> Fitted:
         import xgboost
 
-        params, stopper, stages = self.prepare(problem)
-        objective = params.get("objective", OBJECTIVES[problem.loss.name])
-        is_custom = callable(objective)
-        matrices = problem.matrices("trees")
-        starts = starting_scores(problem, objective) or [None] * 3
-        train = xgboost.QuantileDMatrix(
-            matrices.values[0],
-            problem.train.labels[:, 0],
-            weight=problem.train.weights,
-            base_margin=starts[0],
-            max_bin=params["max_bin"],
-            nthread=1,
-        )
+        plan = self.prepare(problem)
+        problem, derivatives = plan.problem, plan.derivatives(OBJECTIVES)
+        is_linear, starts = plan.params.get("booster") == "gblinear", plan.starts(needs_level=bool(derivatives))
+        matrices = problem.matrices("scaled" if is_linear else "trees")
+        categories = Categories.of(plan.categorical, matrices, problem)
+        params = self._library_params(plan, matrices.names, bool(derivatives))
+        reader = _Reader(categories, params.pop("missing", np.nan))
+        train = _training_matrix(plan, params, reader, matrices.values[0], starts[0], bool(derivatives))
         valid, test = (
-            xgboost.DMatrix(np.ascontiguousarray(values), base_margin=start, nthread=1) if len(values) else None
+            reader.matrix(np.ascontiguousarray(values), base_margin=start) if len(values) else None
             for values, start in zip(matrices.values[1:], starts[1:], strict=True)
         )
-        params = {"seed": problem.seed, "nthread": granted().cores, "verbosity": 0} | params
-        params["objective"] = OBJECTIVES[problem.loss.name] if is_custom else objective
-        if problem.task.kind == "multiclass":
-            params["num_class"] = problem.task.width
         # Rows in the booster's cache are scored by the new trees alone.
         booster = xgboost.Booster(params, [rows for rows in (train, valid, test) if rows is not None])
 
         def predict(rows: Any) -> np.ndarray:
-            return from_raw(booster.predict(rows, output_margin=True), problem) if is_custom else booster.predict(rows)
+            raw = booster.predict(rows, output_margin=True, validate_features=False)
+            return plan.link.from_raw(raw.reshape(-1, problem.task.width))
 
-        derivatives = weighted_objective(objective, problem) if is_custom else None
-        for stage in stages:
-            for round_number in range(stopper.round, stage):
-                booster.update(train, round_number, derivatives)
-            goes_on = stopper.report(stage, lambda: predict(valid))
-            if stopper.is_best:
-                answer = predict(test)
-            if not goes_on:
-                break
-        gains = booster.get_score(importance_type="total_gain")
+        revises = is_linear or params.get("booster") == "dart"  # Later rounds change what the earlier ones fitted.
+        answer, saved = plan.boost(
+            lambda rounds: [booster.update(train, number, derivatives) for number in rounds],
+            lambda: predict(valid),
+            lambda: (predict(test), booster.save_raw() if revises else None),
+            widening=revises,
+        )
+        gains = {} if is_linear else booster.get_score(importance_type="total_gain")
         by_column = np.array([gains.get(f"f{place}", 0.0) for place in range(len(matrices.names))])
-        is_raw = starts[0] is not None
-        trees = _Trees(booster.save_raw(), int(stopper.best_rounds[-1]), problem.task.width if is_raw else 0)
-        predictor = boosted_predictor(problem, matrices.encoder, trees) if is_raw else OnMatrix(matrices.encoder, trees)
-        return stopper.fitted(answer, shares(matrices.names, by_column), predictor)
+        predictor, has_starts = None, starts[0] is not None
+        if problem.model_bytes:
+            saved = saved or booster[: int(plan.stopper.best_rounds[-1])].save_raw()
+            trees = _Trees(saved, reader, problem.task.width if has_starts else 0)
+            predictor = plan.predictor(matrices.encoder, trees, has_starts)
+        return plan.stopper.fitted(answer, shares(matrices.names, by_column), predictor)
+
+    def _library_params(self, plan: Plan, columns: list[str], is_custom: bool) -> dict[str, Any]:
+        problem, params = plan.problem, plan.params | plan.named_columns(columns)
+        params.pop("eval_metric", None)
+        params["colsample_bytree"] = self.share(len(columns))
+        if params.get("booster") == "gblinear":  # The defaults are for trees.
+            params = {name: value for name, value in params.items() if name in (*self.arguments(), "learning_rate")}
+        if gpu_arguments(params):  # The task sees only its own GPU, as number 0.
+            params |= {"device": "cuda", "tree_method": params.get("tree_method", "hist").removeprefix("gpu_")}
+        if "interaction_constraints" in params and not isinstance(params["interaction_constraints"], str):
+            params["interaction_constraints"] = json.dumps(params["interaction_constraints"])
+        if isinstance(params.get("monotone_constraints"), list):
+            params["monotone_constraints"] = tuple(params["monotone_constraints"])
+        own = "multi:softprob" if problem.task.has_class_columns else "reg:squarederror"
+        params["objective"] = own if is_custom else plan.objective or OBJECTIVES[problem.loss.name]
+        if params["objective"] == "reg:quantileerror" and hasattr(problem.loss, "levels"):
+            params.setdefault("quantile_alpha", problem.loss.levels[0])
+        if params["objective"] == "rank:ndcg":  # Exponential gains take only small whole numbers.
+            labels = problem.train.labels
+            params.setdefault("ndcg_exp_gain", bool(labels.max() <= 31 and not (labels % 1).any()))
+        if problem.task.has_class_columns:
+            params["num_class"] = problem.task.width
+        return params | {"seed": problem.seed, "nthread": granted().cores, "verbosity": 0}
+
+
+@dataclass(frozen=True, eq=False)
+class _Reader:
+    """Makes the library's matrices from rows whose categories are coded."""
+
+    categories: Categories
+    missing: float
+
+    def matrix(self, values: np.ndarray, kind: str = "DMatrix", **given: Any) -> Any:
+        import xgboost
+
+        if self.categories.levels:
+            types = ["c" if place in self.categories.levels else "q" for place in range(values.shape[1])]
+            given |= {"feature_types": types, "enable_categorical": True}
+        return getattr(xgboost, kind)(values, missing=self.missing, nthread=granted().cores, **given)
 
 
 @dataclass(frozen=True, eq=False)
 class _Trees:
     saved: bytearray
-    rounds: int
-    raw_width: int
-    """If not 0, it gives this many raw scores, from the trees alone."""
+    reader: _Reader
+    start_width: int
+    """If not 0, the booster was given starting scores, so its own level must be left out."""
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         import xgboost
 
-        margin = np.zeros((len(values), self.raw_width), np.float32) if self.raw_width else None
-        rows, booster = xgboost.DMatrix(values, base_margin=margin), xgboost.Booster(model_file=self.saved)
-        return booster.predict(rows, output_margin=bool(self.raw_width), iteration_range=(0, self.rounds))
+        margin = np.zeros((len(values), self.start_width), np.float32) if self.start_width else None
+        rows = self.reader.matrix(self.reader.categories.coded(values), base_margin=margin)
+        return xgboost.Booster(model_file=self.saved).predict(rows, output_margin=True)
+
+
+def _training_matrix(
+    plan: Plan, params: Mapping[str, Any], reader: _Reader, values: np.ndarray, start: Any, is_custom: bool
+) -> Any:
+    rows = plan.problem.train
+    given = {"label": plan.labels(rows), "weight": rows.weights, "base_margin": start}
+    if not is_custom and (groups := plan.groups(rows)) is not None:
+        given |= {"qid": groups, "weight": group_weights(groups, rows.weights)}
+    if params.get("booster") == "gblinear" or params.get("tree_method") in ("exact", "approx") or "updater" in params:
+        return reader.matrix(values, **given)
+    return reader.matrix(values, "QuantileDMatrix", max_bin=params["max_bin"], **given)
+
+
+def _setting_names(config: Any) -> Iterator[str]:
+    for name, value in config.items() if isinstance(config, dict) else enumerate(config):
+        if isinstance(value, dict | list):
+            yield from _setting_names(value)
+        elif isinstance(name, str):
+            yield name

@@ -13,9 +13,11 @@ import numpy as np
 import pandas as pd
 
 from medalist.competition.competition import Competition
+from medalist.competition.losses import Loss, PoissonDeviance
 from medalist.competition.metrics.base import Metric
 from medalist.competition.scoring import group_codes
 from medalist.competition.task import Task
+from medalist.feature.base import Feature
 from medalist.feature.engine.matrix import Part
 from medalist.feature.engine.sets import columns_on
 from medalist.model.model import Model
@@ -125,7 +127,7 @@ def fit_split(inputs: Mapping[str, Any], job: Job) -> Outcome:
         if not np.isfinite(side).all():
             raise ValueError("the learner predicted NaN or infinity")
     if "start" in inputs and len(problem.train):
-        fit = fit.with_start(_start_filler(inputs["start"], problem.train))
+        fit = fit.with_start(_start_filler(inputs["start"], problem.train, job.model, problem.loss))
     model, natural = _pickled(fit, job.model_bytes), job.metric.from_working
     fit = replace(fit, predictor=None).mapped(lambda values: natural(values.astype(np.float64)))
     return Outcome(fit, time.monotonic() - started, fit_seconds, model)
@@ -152,12 +154,12 @@ def build_problem(inputs: Mapping[str, Any], job: Job, deadline: float) -> Probl
         )
     if train.weights is not None and train.weights.any():  # Penalties and leaf sizes assume weights near one.
         train = replace(train, weights=train.weights / train.weights.mean())
-    start = inputs.get("start")
+    start, loss = inputs.get("start"), shared.task.loss(job.metric.objective)
     if start is not None and start.shape[1] != shared.task.width:
         raise InputError(f"boost_from gives {start.shape[1]} columns, where this task needs {shared.task.width}.")
     return Problem(
         shared.task,
-        shared.task.loss(job.metric.objective),
+        loss,
         train,
         valid,
         shared.test,
@@ -165,7 +167,7 @@ def build_problem(inputs: Mapping[str, Any], job: Job, deadline: float) -> Probl
         folds,
         stopping=folds.stopping_parts(job.split),
         columns=columns_on(model.columns, job.split),
-        start=None if start is None else _start_filler(start, train)(start.to_numpy(np.float64)),
+        start=None if start is None else _start_filler(start, train, model, loss)(start.to_numpy(np.float64)),
         seed=model.seed or 0,
         deadline=deadline,
         round_limits=list(job.round_limits),
@@ -203,13 +205,14 @@ def _extended(train: Rows, more: Rows, weight: float) -> Rows:
     )
 
 
-def _start_filler(scores: pd.DataFrame, train: Rows) -> partial[np.ndarray]:
-    """A row with no score of its own starts from the typical one."""
-    return partial(_filled, scores.iloc[train.positions].median().to_numpy())
+def _start_filler(scores: pd.DataFrame, train: Rows, model: Model, loss: Loss) -> partial[np.ndarray]:
+    """A row with no score of its own starts from the typical one. A feature forecasts counts, not their logarithms."""
+    is_count = isinstance(model.boost_from, Feature) and isinstance(loss, PoissonDeviance)
+    return partial(_filled, scores.iloc[train.positions].median().to_numpy(), loss if is_count else Loss())
 
 
-def _filled(typical: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    return np.where(np.isnan(scores), typical, scores)
+def _filled(typical: np.ndarray, scale: Loss, scores: np.ndarray) -> np.ndarray:
+    return scale.to_raw(np.where(np.isnan(scores), typical, scores))
 
 
 def _pickled(fit: Fitted, most_bytes: float) -> bytes | None:

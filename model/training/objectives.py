@@ -5,9 +5,12 @@ from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 
 from medalist.competition import losses
+from medalist.competition.metrics.ranking import NDCG
 from medalist.competition.order_losses import OrderLoss
+from medalist.competition.scoring import ScoredRows
 from medalist.model.training.problem import Problem
 
 RowLosses: TypeAlias = Callable[[np.ndarray], np.ndarray]
@@ -15,8 +18,8 @@ RowLosses: TypeAlias = Callable[[np.ndarray], np.ndarray]
 
 _NAMES = {
     "squared": "l2 regression regression_l2 mse mean_squared_error rmse l2_root root_mean_squared_error "
-    "reg:squarederror reg:linear",
-    "absolute": "l1 regression_l1 mae mean_absolute_error reg:absoluteerror",
+    "reg:squarederror reg:linear squared_error r2",
+    "absolute": "l1 regression_l1 mae mean_absolute_error reg:absoluteerror absolute_error",
     "quantile": "quantile reg:quantileerror",
     "expectile": "expectile",
     "mape": "mape mean_absolute_percentage_error",
@@ -37,20 +40,27 @@ def validation_losses(problem: Problem, params: Mapping[str, Any]) -> RowLosses:
 
     Args:
         problem: The split being fitted.
-        params: For LightGBM, XGBoost or CatBoost. If they set an objective that is known here, its loss is used.
+        params: A booster's. Their `eval_metric` is used if it is known here, and otherwise their `objective`.
     """
-    objective, labels = params.get("objective", params.get("loss_function")), problem.valid.labels
-    if callable(objective):
-        return _Integrated(objective, problem)
-    if isinstance(objective, str) and not problem.task.predicts_probabilities and labels.shape[1] == 1:
-        name, _, options = objective.partition(":") if "=" in objective else (objective, "", "")
+    objective, labels = params.get("objective"), problem.valid.labels
+    is_one_column = labels.shape[1] == problem.task.width == 1
+    for given in [*np.ravel(params.get("eval_metric", [])), objective]:
+        if not isinstance(given, str) or not is_one_column:
+            continue
+        name, _, options = given.partition(":") if "=" in given else (given, "", "")
         # CatBoost writes a loss's parameters into its name, as in "Quantile:alpha=0.9".
-        params = {**params, **dict(option.split("=", 1) for option in options.split(";") if "=" in option)}
+        shape = {**params, **dict(option.split("=", 1) for option in options.split(";") if "=" in option)}
         if family := _FAMILIES.get(name.lower()):
             # LightGBM alone spells it in lower case, and has another default.
-            return partial(_named, family, {"alpha": 0.9 if name in ("quantile", "huber") else 0.5} | params, labels)
+            return partial(_named, family, {"alpha": 0.9 if name in ("quantile", "huber") else 0.5} | shape, labels)
+        if name.lower() in ("auc", "roc_auc") and problem.task.predicts_probabilities:
+            return partial(_within_parts, problem, _lost_auc)
+        if name.lower().partition("@")[0] == "ndcg":
+            return partial(_within_parts, problem, partial(_lost_ndcg, problem))
+    if callable(objective):
+        return _Integrated(objective, problem)
     if isinstance(problem.loss, OrderLoss):
-        return partial(_within_parts, problem)
+        return partial(_within_parts, problem, problem.loss.per_row)
     return partial(problem.loss.per_row, labels)
 
 
@@ -88,12 +98,23 @@ def _named(family: str, params: Mapping[str, Any], labels: np.ndarray, predictio
     return means ** (2 - power) / (2 - power) - labels[:, 0] * means ** (1 - power) / (1 - power or 1e-9)
 
 
-def _within_parts(problem: Problem, predictions: np.ndarray) -> np.ndarray:
+def _lost_auc(labels: np.ndarray, predictions: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
+    """AUC rises with the sum of the positive rows' ranks."""
+    return labels[:, 0] * pd.Series(predictions[:, 0]).rank(ascending=False, pct=True).to_numpy()
+
+
+def _lost_ndcg(problem: Problem, labels: np.ndarray, predictions: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
+    metric = NDCG()
+    score = metric.score_rows(ScoredRows(problem.task, metric, labels, groups=groups), predictions)
+    return np.full(len(labels), 1 - np.nan_to_num(score))
+
+
+def _within_parts(problem: Problem, per_row: Callable[..., np.ndarray], predictions: np.ndarray) -> np.ndarray:
     """A loss that compares rows is taken in each part alone, or a row's label would reach the parts that judge it."""
     found, parts = np.empty(len(predictions)), problem.stopping[0]
     for part in np.unique(parts):
         rows = problem.valid.take(places := np.flatnonzero(parts == part))
-        found[places] = problem.loss.per_row(rows.labels, predictions[places], problem.groups_of(rows))
+        found[places] = per_row(rows.labels, predictions[places], problem.groups_of(rows))
     return found
 
 

@@ -56,7 +56,8 @@ def _worker_seconds(runner: TrialRunner, models: list[Model]) -> float:
             model = model.replace(learner=learner.replace(learning_rate=PROBE_RATE, **quick))
             fits *= (PROBE_RATE / learner.rate) ** (1.0 if quick else 0.9)
         inputs, job = prepare_job(runner, model, runner.folds.n_splits - 1)
-        tasks.append((fits, runner.executor.submit(_probe, inputs, job)))
+        resources = runner.executor.grant(learner.resources(runner.size(model), runner.executor.gpus))
+        tasks.append((fits * resources.cores, runner.executor.submit(_probe, inputs, job, resources=resources)))
     return float(np.mean([fits * task.result() for fits, task in tasks]))
 
 

@@ -48,7 +48,12 @@ def finished(runner, model):
 
 def test_the_contract_covers_every_learner():
     shipped = {kind for kind in Learner.registered().values() if kind.__module__.startswith("medalist.model")}
-    assert {kind.__name__ for kind in shipped - set(map(type, LEARNERS))} == {"Booster", "Estimator", "Transformer"}
+    assert {kind.__name__ for kind in shipped - set(map(type, LEARNERS))} == {
+        "Booster",
+        "Estimator",
+        "LibraryLearner",
+        "Transformer",
+    }
 
 
 @pytest.mark.parametrize("task", TASKS)
