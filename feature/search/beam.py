@@ -2,6 +2,7 @@
 
 import heapq
 import math
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -19,7 +20,7 @@ LEAST_GAIN = 4.0
 _ARITHMETIC_SHARE = 0.4
 _FEW_LEVELS = 32
 _BEAM = 4
-_LONGEST_KEY = 6
+_LONGEST_KEY = 12
 
 
 @dataclass(eq=False)
@@ -60,10 +61,12 @@ class BeamSearch:
         return distinct | {term: self.gains[term] for term in arithmetic if term not in distinct}
 
     def _best_arithmetic(self, count: int) -> list[Term]:
-        """A second operator on the same two columns adds less than another pair does."""
-        ranked = sorted((term for term in self.gains if term.operation in OPERATORS), key=lambda t: -self.gains[t])
-        firsts = {term.inputs: term for term in reversed(ranked)}
-        return sorted(ranked, key=lambda term: firsts[term.inputs] != term)[:count]
+        """The best operator of each pair of columns, and then the second best. A third would add little."""
+        by_pair = defaultdict(list)
+        for term in sorted(self.gains, key=lambda term: -self.gains[term]):
+            if term.operation in OPERATORS:
+                by_pair[term.inputs].append(term)
+        return [term for rank in (0, 1) for terms in by_pair.values() for term in terms[rank : rank + 1]][:count]
 
     def _try_all(self) -> None:
         columns = [term for term in self.columns if self.table.levels(term) > 1][: self.breadth]
@@ -78,11 +81,15 @@ class BeamSearch:
         self._try(_of("target", members) for size in (1, 2) for members in combinations(keys, size))
         seeds = [term for term in self.earlier if term.operation == "target"][:_BEAM]
         for size in range(2, _LONGEST_KEY):
-            seeds += [term for term in self._best("target") if len(term.inputs) == size and self._beats_parts(term)][:_BEAM]
+            seeds += [term for term in self._best("target") if len(term.inputs) == size and self._beats_parts(term)][
+                :_BEAM
+            ]
             self._try(_of("target", (*seed.inputs, key)) for seed in seeds for key in keys if key not in seed.inputs)
             seeds = []
 
-        many = [(key,) for key in keys if key.operation == "column" and self.table.levels(key) >= 8][: self.breadth // 3]
+        many = [(key,) for key in keys if key.operation == "column" and self.table.levels(key) >= 8][
+            : self.breadth // 3
+        ]
         many += [term.inputs for term in self._best("target")[:_BEAM]]
         self._try(_of("count", key) for key in [*many, *((column,) for column in columns), *combinations(keys[:8], 2)])
         for key, column in product(many, columns[: self.breadth // 2]):

@@ -141,11 +141,14 @@ def test_a_second_run_goes_on_from_the_first(begin):
     first_round(begin(planted()))
     state, search, said = begin(planted()), FeatureSearch(), []
     state.say = said.append
+    plain = found(step(search, state), state.runner, 0)
+    assert "a / b" in plain
+    assert not [name for name in plain if "target" in name]
     step(search, state)
     assert "round 2" in said[0]
     names = found(step(search, state), state.runner, 0)
     assert "a / b" in names
-    assert len(names) == len(set(names)) > 20
+    assert len(names) == len(set(names)) > len(plain) + 5
 
 
 def test_a_damaged_record_starts_the_search_again(begin, tmp_path):

@@ -30,7 +30,7 @@ class FeatureSearch:
 
     def __init__(self) -> None:
         self._rounds: Rounds | None = None
-        self._variants: dict[int, Variants] = {}
+        self._variants: dict[tuple[int, bool], Variants] = {}
         self._is_held = False
         """While a round is under way, and for good if one fails."""
 
@@ -52,6 +52,9 @@ class FeatureSearch:
             yield from variants[-1].actions(state, models)
             if not variants[-1].trials(state):
                 return
+            # A booster that leans on target statistics stops early, and makes less of the other winners.
+            if 0 < len(rounds.features(len(rounds), targets=False)) < len(rounds.features(len(rounds))):
+                yield from self._variants_of(state.runner, rounds, len(rounds), False).actions(state, models[:1])
         weights = [each.weight(state) for each in variants[-PATIENCE:]]
         if len(rounds) == MOST_ROUNDS or (len(weights) == PATIENCE and not any(weights)):
             return
@@ -62,12 +65,13 @@ class FeatureSearch:
         if search.plan.sources and cost + trial_cost / 2 < state.budget.free:
             yield Action(gain * cost / (cost + trial_cost), cost, partial(self._start, search, state))
 
-    def _variants_of(self, runner: TrialRunner, rounds: Rounds, number: int) -> Variants:
-        if number not in self._variants:
-            change = partial(with_features, runner, rounds.features(number))
-            gain = (FIRST_GAIN + rounds.explained(number) / 2) / number
-            self._variants[number] = Variants(f"features {rounds.path.stem} {number}", change, gain)
-        return self._variants[number]
+    def _variants_of(self, runner: TrialRunner, rounds: Rounds, number: int, targets: bool = True) -> Variants:
+        if (number, targets) not in self._variants:
+            name = f"features {rounds.path.stem} {number}{'' if targets else ' plain'}"
+            change = partial(with_features, runner, rounds.features(number, targets))
+            gain = (FIRST_GAIN + rounds.explained(number) / 2) / number * (1 if targets else 0.2)
+            self._variants[number, targets] = Variants(name, change, gain)
+        return self._variants[number, targets]
 
     def _start(self, search: NextRound, state: RunState) -> Future[None]:
         def run() -> None:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from itertools import zip_longest
 from pathlib import Path
 
 from medalist.feature.base import Feature
@@ -27,7 +28,8 @@ class Rounds:
     def __init__(self, path: Path, folds: Folds, sources: Sequence[Feature]) -> None:
         self.path, self.folds, self.sources = path, folds, sources
         self._winners: list[Sequence[Winners]] = []
-        self._features: list[list[Feature]] = []
+        self._features: list[tuple[list[Feature], list[Feature]]] = []
+        """For each round, the features that use no labels, and the target statistics."""
         with suppress(OSError, ValueError, TypeError, LookupError):
             for by_split in read_json(path)["rounds"]:
                 self._admit([{Term.from_json(term): float(gain) for term, gain in won} for won in by_split])
@@ -53,13 +55,14 @@ class Rounds:
         """
         return [term for by_split in reversed(self._winners) for term in by_split[split]]
 
-    def features(self, count: int) -> list[Feature]:
+    def features(self, count: int, targets: bool = True) -> list[Feature]:
         """List the features that the first few rounds found.
 
         Args:
             count: How many rounds.
+            targets: Whether to include the target statistics.
         """
-        return [feature for found in self._features[:count] for feature in found]
+        return [f for plain, supervised in self._features[:count] for f in (plain + supervised if targets else plain)]
 
     def explained(self, number: int) -> float:
         """Return the share of the squared residuals that a round's winners explain, averaged over the splits.
@@ -70,19 +73,24 @@ class Rounds:
         return sum(sum(won.values()) for won in self._winners[number - 1]) / self.folds.n_splits
 
     def _admit(self, by_split: Sequence[Winners]) -> None:
-        keys = [training_rows_key(self.folds, split) for split in range(self.folds.n_splits)]
-        chosen = {key: as_features(won, self.sources) for key, won in zip(keys, by_split, strict=True)}
         earlier = {term for each in self._winners for term in _most_agreed(each)}
-        final = as_features([term for term in _most_agreed(by_split) if term not in earlier], self.sources)
-        found: list[Feature] = [
-            PerSplit(
-                {key: features[place] for key, features in chosen.items() if place < len(features)},
-                final[place] if place < len(final) else None,
+        choices = [*by_split, [term for term in _most_agreed(by_split) if term not in earlier]]
+        plain, supervised = (
+            self._per_split(
+                [[term for term in terms if (term.operation == "target") == is_target] for terms in choices]
             )
-            for place in range(max(map(len, [final, *chosen.values()])))
-        ]
+            for is_target in (False, True)
+        )
         self._winners.append(by_split)
-        self._features.append(found)
+        self._features.append((plain, supervised))
+
+    def _per_split(self, choices: Sequence[Sequence[Term]]) -> list[Feature]:
+        """The choices are each split's, and then that for all rows."""
+        keys = [training_rows_key(self.folds, split) for split in range(self.folds.n_splits)]
+        return [
+            PerSplit({key: feature for key, feature in zip(keys, own, strict=True) if feature}, final)
+            for *own, final in zip_longest(*(as_features(terms, self.sources) for terms in choices))
+        ]
 
 
 def _most_agreed(by_split: Sequence[Winners]) -> list[Term]:
