@@ -114,15 +114,16 @@ class LightGBM(Booster):
             return finish(seen[0])
 
         is_dart = params.get("boosting") == "dart"  # Later rounds rescale the earlier trees.
-        answer, text = plan.boost(
+        # A round that finds no split adds no tree, so the library's count can fall behind the stopper's.
+        answer, grown, text = plan.boost(
             lambda rounds: [booster.update(fobj=derivatives) for _ in rounds],
             lambda: predict(valid),
-            lambda: (predict(test), booster.model_to_string() if is_dart else ""),
+            lambda: (predict(test), booster.current_iteration(), booster.model_to_string() if is_dart else ""),
             widening=is_dart,
         )
         predictor: Predictor | None = None
         if problem.model_bytes:
-            text = text or booster.model_to_string(int(plan.stopper.best_rounds[-1]))
+            text = text or booster.model_to_string(grown)
             trees = _Trees(text, binned.categories, raw=starts[0] is not None)
             own_link = Mapped(OnMatrix(binned.encoder, trees), finish)
             predictor = plan.predictor(binned.encoder, trees, has_starts=True) if trees.raw else own_link
