@@ -34,6 +34,8 @@ nav:
       - guides/overnight.md
       - guides/team.md
       - guides/forecasting.md
+      - text.md
+      - code-competitions.md
       - guides/notebooks.md
       - guides/kaggle.md
   - Rules:
@@ -44,7 +46,6 @@ nav:
       - folds.md
       - features.md
       - feature-library.md
-      - text.md
       - models.md
       - ensembles.md
       - report.md

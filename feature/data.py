@@ -43,8 +43,17 @@ class Reads:
 class Data:
     """Some or all of a competition's rows, without the target. Every index holds positions among all rows.
 
-    A feature is handed one; `of` and `of_new` make one. `data.kinds` has each input column's kind, and
-    `data.table_kinds` those of each side table.
+    A feature is handed one; `of` and `of_new` make one.
+
+    Args:
+        kinds: Each input column's kind.
+        table_kinds: Those of each side table's columns.
+        n_train: How many of all rows are training rows.
+        n_test: How many are test rows.
+        upstream: Outputs of the features that this one builds on.
+        chosen: The positions of these rows among all, or None for all.
+        shared: What has been worked out for all rows, so that subsets need not repeat it.
+        reads: Collects the columns and side tables that are read.
 
     Example:
         data["price"] / data.frame().groupby("shop")["price"].transform("mean")
@@ -58,7 +67,6 @@ class Data:
     n_train: int
     n_test: int
     upstream: Mapping["Feature", Block] = field(default_factory=dict)
-    """Outputs of the features that this one builds on."""
     chosen: np.ndarray | None = None
     shared: dict[Any, Any] = field(default_factory=dict)
     reads: Reads = field(default_factory=Reads)

@@ -19,16 +19,26 @@ ATTEMPTS = 100
 
 
 class Tuner(Spec):
-    """Searches the dimensions written into `model`, or with none, its learner's own space."""
+    """Searches the dimensions written into `model`, or with none, its learner's own space.
+
+    Args:
+        model: A learner or a `Model`. With no `Uniform`, `Integer` or `Choice` in it, the learner's own space is used.
+        trials: How many in all, earlier runs included, so raising it extends the search. None sets no count.
+        seconds: The most wall time to spend in each run.
+    """
 
     model: Any
     trials: int | None = 20
-    """In all, earlier runs included, so raising it extends the search. None leaves the bound to the time."""
     seconds: float | None = None
-    """Of wall time in each run."""
 
     def candidates(self, space: Mapping[str, Dimension], history: History, seed: Sequence[int]) -> Iterator[Units]:
-        """Points in order of preference; the search takes the first that it has not tried."""
+        """Yield points in order of preference; the search takes the first that it has not tried.
+
+        Args:
+            space: The dimensions, by their path in the model.
+            history: The points tried so far, with their losses.
+            seed: For this step's random numbers.
+        """
         raise NotImplementedError
 
     @property
@@ -38,7 +48,17 @@ class Tuner(Spec):
 
 
 class Grid(Tuner):
-    """Every combination, with `points` values along each range."""
+    """Tries every combination of the dimensions' values.
+
+    Args:
+        model: A learner or a `Model`. With no `Uniform`, `Integer` or `Choice` in it, the learner's own space is used.
+        trials: How many in all, earlier runs included, so raising it extends the search. None sets no count.
+        seconds: The most wall time to spend in each run.
+        points: How many values to take along each range.
+
+    Example:
+        Grid(LightGBM(num_leaves=Choice([15, 63]), reg_lambda=Uniform(0.1, 10, log=True)))
+    """
 
     trials: int | None = None
     points: int = 3
@@ -49,13 +69,31 @@ class Grid(Tuner):
 
 
 class Random(Tuner):
+    """Tries points that are drawn at random.
+
+    Args:
+        model: A learner or a `Model`. With no `Uniform`, `Integer` or `Choice` in it, the learner's own space is used.
+        trials: How many in all, earlier runs included, so raising it extends the search. None sets no count.
+        seconds: The most wall time to spend in each run.
+    """
+
     def candidates(self, space: Mapping[str, Dimension], history: History, seed: Sequence[int]) -> Iterator[Units]:
         for units in np.random.default_rng(seed).random((ATTEMPTS, len(space))):
             yield dict(zip(space, units.tolist(), strict=True))
 
 
 class TPE(Random):
-    """hyperopt's tree-structured Parzen estimator, after `warm_up` random points."""
+    """Tries points near those that did well, with hyperopt's tree-structured Parzen estimator.
+
+    Args:
+        model: A learner or a `Model`. With no `Uniform`, `Integer` or `Choice` in it, the learner's own space is used.
+        trials: How many in all, earlier runs included, so raising it extends the search. None sets no count.
+        seconds: The most wall time to spend in each run.
+        warm_up: How many random points come first.
+
+    Example:
+        TPE(LightGBM(num_leaves=Integer(4, 256, log=True)), trials=50)
+    """
 
     warm_up: int = 5
 

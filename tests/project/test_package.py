@@ -38,7 +38,7 @@ def test_imports_point_one_way_and_go_through_medalist(layer):
 def test_an_installed_copy_runs_the_main_job(origin, fresh, tmp_path):
     source, site = tmp_path / "source", tmp_path / "site"
     for layer in LAYERS:
-        shutil.copytree(ROOT / layer, source / layer, ignore=shutil.ignore_patterns("__pycache__"))
+        shutil.copytree(ROOT / layer, source / layer, symlinks=True, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "requirements.txt", "README.md"):
         shutil.copy(ROOT / name, source)
 
