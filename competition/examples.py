@@ -66,7 +66,7 @@ def _daily_sales(n_shops: int = 8, n_days: int = 210) -> pd.DataFrame:
     table = pd.MultiIndex.from_product([shops, days], names=["shop", "date"]).to_frame(index=False)
     table["promotion"] = (random.random(len(table)) < 0.15).astype(int)
     level = random.normal(4.5, 0.6, (n_shops, 1)) + random.normal(0, 0.02, (n_shops, n_days)).cumsum(axis=1)
-    lift = 0.4 * (table["date"].dt.weekday >= 5) + 0.3 * table["promotion"]
+    lift = 0.4 * (table["date"].dt.day_of_week >= 5) + 0.3 * table["promotion"]
     return table.assign(sales=random.poisson(np.exp(level.ravel() + lift)))
 
 
