@@ -30,9 +30,16 @@ class PerSplit(Feature):
     final: Feature | None = None
 
     def on_split(self, folds: Folds, split: int) -> Feature:
+        """Return a split's own choice.
+
+        Args:
+            folds: The splits.
+            split: The split's number.
+        """
         return (self.final if split == FULL else self.choices.get(training_rows_key(folds, split))) or _NO_COLUMNS
 
     def uses_labels(self) -> bool:
+        """Return True, since labels chose it."""
         return True
 
 

@@ -21,7 +21,7 @@ def write_block(folder: Path, key: str, block: Block) -> Stored:
         if isinstance(block, pd.DataFrame):
             # Blanks stay NaN rather than becoming nulls, so that numbers map back from the file without a copy.
             columns = [pa.array(c.to_numpy() if c.dtype.kind == "f" else c) for _, c in block.items()]
-            table = pa.table(columns, names=list(block.columns))
+            table = pa.table(columns, names=list(block.columns), metadata={"rows": str(len(block))})
             with temporary.open("wb") as file, pa.ipc.new_file(file, table.schema) as writer:
                 writer.write_table(table)
         else:
@@ -33,7 +33,10 @@ def read_block(path: Path) -> Block:
     """Return the output in a file. A frame's numbers are mapped into memory, not copied."""
     if path.suffix == ".npz":
         return sparse.csr_matrix(sparse.load_npz(path))
-    return pa.ipc.open_file(pa.memory_map(str(path))).read_all().to_pandas(split_blocks=True, use_threads=False)
+    table = pa.ipc.open_file(pa.memory_map(str(path))).read_all()
+    if not table.num_columns:  # Arrow counts the rows by a column.
+        return pd.DataFrame(index=pd.RangeIndex(int((table.schema.metadata or {}).get(b"rows", 0))))
+    return table.to_pandas(split_blocks=True, use_threads=False)
 
 
 def find_block(folder: Path, key: str) -> Stored | None:

@@ -72,27 +72,30 @@ class BeamSearch:
         columns = [term for term in self.columns if self.table.levels(term) > 1][: self.breadth]
         numbers = [term for term in columns if term in self.table.numbers and self.table.levels(term) > 2]
         formulas = [term for term in self.earlier if term.operation in (*OPERATORS, "difference")][: self.breadth // 4]
+        keys = [key for column in columns + formulas for key in self._keys_of(column)]
         for number in numbers:
             self._try(self._coarser_versions(number))
         pairs = [*combinations(numbers[: 3 * self.breadth // 4], 2), *product(formulas, numbers[: self.breadth // 2])]
         self._try(_of(sign, (a, b)) for a, b in pairs if not a.columns & b.columns for sign in OPERATORS)
+        self._try_crosses(keys)
+        self._try_groups(keys, columns, numbers)
 
-        keys = [key for column in columns + formulas for key in self._keys_of(column)]
+    def _try_crosses(self, keys: Sequence[Term]) -> None:
+        """Target statistics of each key and pair. The best crosses grow by one key for as long as that gains."""
         self._try(_of("target", members) for size in (1, 2) for members in combinations(keys, size))
         seeds = [term for term in self.earlier if term.operation == "target"][:_BEAM]
         for size in range(2, _LONGEST_KEY):
-            seeds += [term for term in self._best("target") if len(term.inputs) == size and self._beats_parts(term)][
-                :_BEAM
-            ]
-            self._try(_of("target", (*seed.inputs, key)) for seed in seeds for key in keys if key not in seed.inputs)
+            growing = [term for term in self._best_crosses() if len(term.inputs) == size and self._beats_parts(term)]
+            for seed in [*seeds, *growing[:_BEAM]]:
+                self._try(_of("target", (*seed.inputs, key)) for key in keys if key not in seed.inputs)
             seeds = []
 
-        many = [(key,) for key in keys if key.operation == "column" and self.table.levels(key) >= 8][
-            : self.breadth // 3
-        ]
-        many += [term.inputs for term in self._best("target")[:_BEAM]]
-        self._try(_of("count", key) for key in [*many, *((column,) for column in columns), *combinations(keys[:8], 2)])
-        for key, column in product(many, columns[: self.breadth // 2]):
+    def _try_groups(self, keys: Sequence[Term], columns: Sequence[Term], numbers: Sequence[Term]) -> None:
+        """Counts, and statistics of columns within the best crosses and within columns of many levels."""
+        fine = [(key,) for key in keys if key.operation == "column" and self.table.levels(key) >= 8]
+        groups = [*fine[: self.breadth // 3], *(term.inputs for term in self._best_crosses()[:_BEAM])]
+        self._try(_of("count", key) for key in [*groups, *combinations(columns, 1), *combinations(keys[:8], 2)])
+        for key, column in product(groups, columns[: self.breadth // 2]):
             statistics = ("mean", "difference") if column in numbers else ("distinct",)
             self._try(Term(statistic, (column, *key)) for statistic in statistics if column not in key)
 
@@ -127,12 +130,13 @@ class BeamSearch:
                     self.gains[term] = self.residuals.gain(self.table.groups(term))
 
     def _is_allowed(self, term: Term) -> bool:
+        """A cross must not hold two versions of one column, nor any term use a class that is left out."""
         if term.operation == "target" and len(set().union(*(key.columns for key in term.inputs))) < len(term.inputs):
             return False
         return not term.inputs or (term.kind.__name__ not in self.without and all(map(self._is_allowed, term.inputs)))
 
-    def _best(self, operation: str) -> list[Term]:
-        found = [term for term, gain in self.gains.items() if term.operation == operation and gain > 1]
+    def _best_crosses(self) -> list[Term]:
+        found = [term for term, gain in self.gains.items() if term.operation == "target" and gain > 1]
         return sorted(found, key=lambda term: -self.gains[term])
 
     def _distinct_best(self) -> Iterator[tuple[Term, float]]:

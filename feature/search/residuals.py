@@ -24,7 +24,9 @@ class Residuals:
         sizes: The number of rows in each inner fold.
     """
 
-    def __init__(self, residuals: np.ndarray, curvatures: np.ndarray, weights: np.ndarray, sizes: Sequence[int]) -> None:
+    def __init__(
+        self, residuals: np.ndarray, curvatures: np.ndarray, weights: np.ndarray, sizes: Sequence[int]
+    ) -> None:
         self._folds = [slice(*ends) for ends in pairwise(np.cumsum([0, *sizes]))]
         self._curvatures = curvatures * weights / np.mean(curvatures * weights)
         gradients = residuals * weights[:, None]

@@ -19,14 +19,14 @@ def _signed_log(values: np.ndarray) -> np.ndarray:
     return np.sign(values) * np.log1p(np.abs(values))
 
 
-def _linear(origin: float, unit: float, values: np.ndarray) -> np.ndarray:
-    return (values - origin) / (unit or 1)
+def _scikit(transformer: str, known: np.ndarray, **arguments: Any) -> _Scale:
+    from sklearn import preprocessing
+
+    return partial(_on_column, getattr(preprocessing, transformer)(**arguments).fit(known[:, None]))
 
 
-def _power(known: np.ndarray) -> _Scale:
-    from scipy.stats import yeojohnson, yeojohnson_normmax
-
-    return partial(yeojohnson, lmbda=yeojohnson_normmax(known)) if np.ptp(known) else partial(np.multiply, 0.0)
+def _on_column(transformer: Any, values: np.ndarray) -> np.ndarray:
+    return transformer.transform(values[:, None])[:, 0]
 
 
 def _by_rank(known: np.ndarray, of_share: _Scale = np.asarray) -> _Scale:
@@ -36,6 +36,7 @@ def _by_rank(known: np.ndarray, of_share: _Scale = np.asarray) -> _Scale:
 
 
 def _quantile(known: np.ndarray) -> _Scale:
+    """Unlike `QuantileTransformer`, it does not send the smallest and largest values out to five deviations."""
     from scipy.special import ndtri
 
     return _by_rank(known, ndtri)
@@ -43,10 +44,10 @@ def _quantile(known: np.ndarray) -> _Scale:
 
 _METHODS: dict[str, Callable[[np.ndarray], _Scale]] = {
     "log": lambda known: _signed_log,
-    "power": _power,
+    "power": partial(_scikit, "PowerTransformer", standardize=False),
     "quantile": _quantile,
-    "minmax": lambda known: partial(_linear, known.min(), np.ptp(known)),
-    "standard": lambda known: partial(_linear, known.mean(), known.std()),
+    "minmax": partial(_scikit, "MinMaxScaler"),
+    "standard": partial(_scikit, "StandardScaler"),
 }
 
 

@@ -8,6 +8,7 @@ import pytest
 from feature_kit import assert_same_block, new_rows, toy
 
 import medalist
+from medalist.competition.metrics.names import resolve_metric
 from medalist.competition.task import Task
 from medalist.feature import FeatureSet, LabelEncoding, Numbers, OriginalEncoding, PerSplit
 from medalist.feature.engine.library import default_features
@@ -169,8 +170,7 @@ def test_winners_score_new_rows_and_can_be_pasted(begin):
     features = [f for f in revive(recipe["features"]) if isinstance(f, PerSplit)]
     again = state.runner.features.fitted([(f, 1) for f in features]).transform(new_rows(c, c.test_rows))
     for new, block in zip(again, state.runner.blocks(features, 1), strict=True):
-        if new.shape[1]:
-            assert_same_block(new, block.load(block.path), c.test_rows)
+        assert_same_block(new, block.load(block.path), c.test_rows)
     finals = searched_features([recipe, recipe, {}])
     assert repr(finals) == repr([f.final for f in features if f.final]) != "[]"
     public = {name: getattr(medalist, name) for name in {*medalist.feature.__all__} & {*medalist.__all__}}
@@ -181,7 +181,9 @@ def test_winners_score_new_rows_and_can_be_pasted(begin):
 
 def test_other_folds_get_none_of_the_choices(begin):
     trial = first_round(begin(planted()))
-    assert found(trial, begin(planted(), "kfold:folds=4", "other").runner, 0) == []
+    other = begin(planted(), "kfold:folds=4", "other").runner
+    blocks = other.blocks(revive(trial.recipe["features"])[2:], 0)
+    assert {block.load(block.path).shape for block in blocks} == {(N_ROWS, 0)}
 
 
 def test_a_winner_that_fails_costs_only_itself(begin):
@@ -197,6 +199,19 @@ def test_time_folds_get_no_statistic_of_later_rows(begin):
     names = found(first_round(state), state.runner, FULL)
     assert "item × shop target mean" in names
     assert not [name for name in names if " count" in name or " per " in name]
+
+
+@pytest.mark.parametrize("kind", ["multiclass", "two targets", "survival"])
+def test_other_tasks_find_the_planted_cross(begin, kind):
+    c = planted()
+    y = c.labels
+    task, labels, metric = {
+        "multiclass": (Task.of("multiclass", ("y",), tuple("abcd")), np.digitize(y, [-1, 0, 1]), medalist.Mlogloss()),
+        "two targets": (Task.of("regression", ("y", "z")), np.hstack([y, -y]), medalist.RMSE()),
+        "survival": (Task.of("survival", ("event", "t")), np.hstack([y < 2, np.exp(y)]), resolve_metric("c_index")),
+    }[kind]
+    state = begin(replace(c, task=task, labels=labels.astype(float), metric=metric))
+    assert any(name.startswith("item × shop target") for name in found(first_round(state), state.runner, 0))
 
 
 def test_a_key_that_only_names_what_the_folds_keep_together_gains_nothing():

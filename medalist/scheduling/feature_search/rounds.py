@@ -75,12 +75,8 @@ class Rounds:
     def _admit(self, by_split: Sequence[Winners]) -> None:
         earlier = {term for each in self._winners for term in _most_agreed(each)}
         choices = [*by_split, [term for term in _most_agreed(by_split) if term not in earlier]]
-        plain, supervised = (
-            self._per_split(
-                [[term for term in terms if (term.operation == "target") == is_target] for terms in choices]
-            )
-            for is_target in (False, True)
-        )
+        plain = self._per_split([[term for term in terms if term.operation != "target"] for terms in choices])
+        supervised = self._per_split([[term for term in terms if term.operation == "target"] for terms in choices])
         self._winners.append(by_split)
         self._features.append((plain, supervised))
 

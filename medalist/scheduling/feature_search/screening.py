@@ -58,11 +58,17 @@ def screen(inputs: Mapping[str, Any], job: Job, plan: Plan, earlier: Sequence[Te
         earlier: The split's winners of earlier rounds.
     """
     problem = build_problem(inputs, job, math.inf)
+    task = problem.task  # Scores that only order the rows, and quantiles, have no residuals.
+    problem = problem.relabelled(task.plain_labels, task=task.plain, loss=task.plain.loss())
     folds, fits = [], []
     for known, wanted in _inner_folds(problem, job.split, plan):
         held = problem.train.take(np.concatenate(wanted))
         stopping = np.zeros(len(held), int), np.ones((1, 1), bool)
-        fits.append(job.model.learner.solve(replace(problem, train=known, valid=held, test=held.positions[:1], stopping=stopping)))
+        fits.append(
+            job.model.learner.solve(
+                replace(problem, train=known, valid=held, test=held.positions[:1], stopping=stopping)
+            )
+        )
         folds += wanted
     if len(folds) < 2:
         return {}, 0
@@ -83,7 +89,7 @@ def screen(inputs: Mapping[str, Any], job: Job, plan: Plan, earlier: Sequence[Te
 
 
 def _inner_folds(problem: Problem, split: int, plan: Plan) -> Iterator[tuple[Rows, list[np.ndarray]]]:
-    """For each booster, the rows to fit it on, and the inner folds that it predicts as places among the training rows."""
+    """For each booster, its rows and the inner folds that it predicts, as places among the training rows."""
     train, pairs = problem.train, problem.folds.cross_fit(split)
     if problem.folds.kind.name == "time":  # The earliest blocks have too little past to learn from.
         pairs = pairs[len(pairs) // 2 - 1 :] if len(pairs) > 2 else pairs
