@@ -20,6 +20,7 @@ from medalist.competition.files.side_tables import (
 )
 from medalist.competition.files.table import UNNAMED, Table, listed
 from medalist.competition.inference.ids import match_rows
+from medalist.competition.inference.rows import numbered
 from medalist.competition.source import Source
 from medalist.runtime.errors import InputError
 
@@ -37,7 +38,7 @@ class Inputs:
         side: The side tables by name.
         shared_labels: The key of a file of labels, if several training rows have one label there.
         has_test_file: False if only the sample submission says what to predict.
-        ids_overlap: Whether a side table's training and test pieces use the same ids for different rows. Set by
+        ids_overlap: Whether side tables are linked by ids that training and test use for different rows. Set by
             `keep_linked`.
     """
 
@@ -183,7 +184,15 @@ def _ids_overlap(inputs: Inputs, side: dict[str, Table], id_columns: Sequence[st
     if len(id_columns) != 1 or (column := id_columns[0]) not in inputs.train or column not in inputs.test:
         return False
     is_split = any(column in table and table.n_training_rows is not None for table in side.values())
-    return is_split and reuses_values(inputs.train.strings(column), inputs.test.strings(column))
+    if not any(column in table for table in side.values()):
+        return False
+    ours, theirs = inputs.train.strings(column), inputs.test.strings(column)
+    are_row_numbers = len(ours) != len(theirs) and ours[0] == theirs[0] and _counts_up(ours) and _counts_up(theirs)
+    return (is_split or are_row_numbers) and reuses_values(ours, theirs)
+
+
+def _counts_up(cells: pd.Series) -> bool:
+    return cells[0] in ("0", "1") and cells.equals(numbered(int(cells[0]), len(cells)))
 
 
 def _join_labels(inputs: Inputs, labels: Table, dayfirst: bool | None) -> None:

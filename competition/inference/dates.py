@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from medalist.competition.inference.cells import Cells
 from medalist.competition.strings import contains, fullmatch, substitute
@@ -108,6 +110,10 @@ def _parse(spellings: pd.Series, dayfirst: bool | None, where: str) -> np.ndarra
     # The slow parser would swap an impossible month with the day, so it sees no such date.
     rest = np.isnat(dates) & (text.notna() & ~contains(text, r"^\d{4}-(1[3-9]|[2-9]\d)")).to_numpy()
     dates[rest] = _convert(text[rest], "mixed")
+    if (far := np.isnat(dates) & contains(text, r"^(1[0-6]|2[2-9]|[3-9]\d)\d\d-").to_numpy()).any():
+        # Before version 3, pandas reads only the years 1678 to 2261, and 9999-12-31 is a common "never".
+        days = pc.strptime(pa.array(text[far].str[:10]), "%Y-%m-%d", "us", error_is_null=True)
+        dates[far] = days.to_numpy(zero_copy_only=False)
     if (wrong := year_last & contains(text, r"^\d{4}-(1[3-9]|[23]\d)")).any():
         raise InputError(
             f"{where}: {spellings[wrong].iloc[0]!r} is no date with the {'day' if dayfirst else 'month'} first. "

@@ -1,6 +1,7 @@
 """The ids of all rows, the order of the test rows, and rows that are no data."""
 
 from collections.abc import Mapping
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from medalist.competition.inference.ids import Identity, match_ids
 from medalist.competition.inference.numbers import plain_numbers
 from medalist.competition.inference.values import parse_column
 from medalist.competition.inference.words import INTEGER, Levels
-from medalist.competition.strings import STRING, contains, fullmatch
+from medalist.competition.strings import STRING, as_floats, contains, extract, fullmatch
 from medalist.runtime.errors import InputError
 
 TEST_PREFIX = "test "
@@ -70,13 +71,16 @@ def side_ids(
         positions = match_ids(part, known, dayfirst)
         return part.mask(positions >= 0, known.take(positions).set_axis(part.index)) if len(known) else part
 
+    if as_integers:
+        digits = extract(cells, r"^\s*(?P<digits>-?0*\d{1,15})(?:[.,]0)?\s*$")["digits"]
+        return Levels(are_integers=True).apply(pd.Series(as_floats(digits)))
     if test_start is None:
         cells = respelt(cells, ids)
     else:
         is_test = ids.str.startswith(TEST_PREFIX)
         test = respelt(cells.iloc[test_start:], ids[is_test].str.removeprefix(TEST_PREFIX))
         cells = pd.concat([respelt(cells.iloc[:test_start], ids[~is_test]), TEST_PREFIX + test])
-    return Levels(are_integers=as_integers).apply(cells.astype("category"))
+    return cells.astype("category")
 
 
 def without_sum_row(table: Table, notes: list[str]) -> Table:
@@ -99,23 +103,35 @@ def _is_sum_row(table: Table, row: int) -> bool:
         if is_number
     ]
     names = names[-_MOST_SUMMED:]
-    sums = summaries = 0
-    for seen, name in enumerate(reversed(names)):
-        if seen - summaries > len(names) / 2:
-            return False
-        if (values := _numbers(table, name)) is not None and np.isfinite(others := np.delete(values, row)).any():
-            total, rounding = np.nansum(others), 0.0 if values[row] % 1 else 0.5 * bool((others % 1 > 0).any())
-            slack = rounding + 0.005 * bool((others % 1 > 0).any()) + 1e-4 * abs(total)
-            is_sum = abs(values[row] - total) <= slack and total != 0
-            sums += is_sum and not np.nanmin(others) <= total <= np.nanmax(others) and np.count_nonzero(others) >= 5
-            summaries += is_sum or abs(values[row] - np.nanmean(others)) <= 0.005 * np.nanstd(others)
-    return bool(sums and summaries >= len(names) / 2)
+    spaced = table.take(np.r_[row, 1 : table.n_rows - 1 : table.n_rows // 1000 + 1])
+    outliers = [name for name in names if _is_outlier(_numbers(spaced, name))]
+    if not any(_summary(table, name, row) == "sum" for name in outliers):
+        return False
+    return sum(_summary(table, name, row) is not None for name in names) >= len(names) / 2
 
 
-def _numbers(table: Table, column: str) -> np.ndarray | None:
+def _is_outlier(values: np.ndarray) -> bool:
+    """Whether the first value lies outside the range of the others."""
+    others = values[1:][np.isfinite(values[1:])]
+    return np.count_nonzero(others) >= 5 and bool(values[0] < others.min() or values[0] > others.max())
+
+
+def _summary(table: Table, column: str, row: int) -> Literal["sum", "mean"] | None:
+    """What the cell in `row` is of the column's other cells, give or take rounding."""
+    values = _numbers(table, column)
+    if not np.isfinite(others := np.delete(values, row)).any():
+        return None
+    total, has_fractions = np.nansum(others), bool((others % 1 > 0).any())
+    rounding = (0.005 if values[row] % 1 else 0.505) * has_fractions
+    if total != 0 and abs(values[row] - total) <= rounding + 1e-4 * abs(total):
+        return "sum"
+    return "mean" if abs(values[row] - np.nanmean(others)) <= 0.005 * np.nanstd(others) else None
+
+
+def _numbers(table: Table, column: str) -> np.ndarray:
     if (values := plain_numbers(table, column)) is not None:
         return np.where(np.abs(values) < 1e150, values, np.nan)
     try:
         return parse_column([table], column, True, "number").values.to_numpy()
     except InputError:
-        return None
+        return np.full(table.n_rows, np.nan)

@@ -7,6 +7,7 @@ import numpy as np
 
 from medalist.competition.files.table import UNNAMED, Table, listed, loose
 from medalist.competition.inference.cells import BLANKS_OF_ANY_SORT, is_blank
+from medalist.competition.inference.numbers import plain_numbers
 from medalist.competition.inference.words import plain_names
 from medalist.competition.source import Source
 from medalist.runtime.errors import InputError
@@ -43,9 +44,10 @@ def find_targets(
             return classed, "the sample submission has a column for each of its classes"
     if len(outputs) == 1 and len(candidates) > 2 and is_one_hot(train, candidates):
         return candidates, "the test file lacks them, and each row has a 1 in just one"
+    likeliest = min(candidates, key=lambda name: plain_numbers(train, name) is None)
     raise InputError(
         f"Which is the target: {listed(candidates, 20)}? {test.name} lacks each of them. "
-        f'Name it, as in `--target "{candidates[-1]}"`, or set `target=[...]` for several.'
+        f'Name it, as in `--target "{likeliest}"`, or set `target=[...]` for several.'
     )
 
 

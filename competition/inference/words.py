@@ -56,7 +56,9 @@ class WordFormat:
         if self.numbers is None:
             return part.spellings.where(part.is_filled | part.spellings.str.lower().isin(self.real))
         values = self.numbers.read(part)
-        is_name = fullmatch(part.spellings, r"\d+(\.0)?") & (np.floor(values) == values) & ~contains(part.spellings, "%")
+        is_name = (
+            fullmatch(part.spellings, r"\d+(\.0)?") & (np.floor(values) == values) & ~contains(part.spellings, "%")
+        )
         return plain_names(part.spellings).where(is_name | np.isnan(values), number_names(values)).where(part.is_filled)
 
 
@@ -90,6 +92,9 @@ class Levels:
 
     def apply(self, column: pd.Series) -> pd.Series:
         """Turn a `column` of numbers or words into a category with these levels, and any new ones."""
+        if column.dtype.kind == "f" and self.are_integers:
+            codes, numbers = pd.factorize(column.where((column % 1 == 0) & (column.abs() < 1e15)), sort=True)
+            return pd.Series(pd.Categorical.from_codes(codes, numbers.astype("int64")))
         if column.dtype.kind == "f":
             codes, numbers = pd.factorize(column, sort=True)
             names = number_names(numbers.to_numpy())

@@ -47,6 +47,11 @@ def test_a_side_table_that_covers_training_rows_only_is_left_out_unless_kept(loa
     assert list(load(tables, keep=["outcomes"]).tables) == ["outcomes"]
 
 
+def test_a_training_side_table_is_not_joined_to_test_rows_that_count_from_one_again(load):
+    outcomes = pd.DataFrame({"id": IDS, "outcome": np.where(Y, "left", "stayed")})[:N_TRAIN]
+    assert load(files(y=Y, id=np.arange(N) % N_TRAIN + 1) | {"outcomes": outcomes}).tables == {}
+
+
 def test_a_side_column_that_is_blank_for_test_rows_goes_and_the_rest_stays(load):
     side = pd.DataFrame({"id": IDS, "age": NOISE, "closed": np.where(IS_TEST, np.nan, Y + A / 9)})
     assert list(load(files(y=Y) | {"accounts": side}).tables["accounts"]) == ["id", "age"]

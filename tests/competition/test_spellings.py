@@ -118,6 +118,4 @@ def test_the_suggestions_for_ambiguous_cells_and_targets_work(load):
     amounts = suggested(load, files(y=COUNT, a=COUNT % 7, x=[f"1,{n}" for n in COUNT]))
     assert amounts.rows["x"][0] == 1100
     tables = files()
-    assert suggested(load, tables | {"train": tables["train"].assign(z=1 + tables["train"]["a"])}).task.targets == (
-        "z",
-    )
+    assert suggested(load, tables | {"train": tables["train"].assign(remark="fine")}).task.targets == ("y",)
