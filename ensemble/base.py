@@ -171,7 +171,7 @@ class Combination(Ensemble):
         valid = np.full((len(folds.scored_rows), runner.competition.task.width), np.nan)
         for present in np.unique(covers[:, covers.any(axis=0)], axis=1).T:
             here = np.flatnonzero((present == covers.T).all(axis=1)[folds.scored_splits])
-            answers = (members[member].predictions.valid[here] for member in np.flatnonzero(present))
+            answers = (members[member].predictions.valid[here] for member in np.flatnonzero(present).tolist())
             shares = weights[present] / weights[present].sum()
             valid[here] = self._combine_own(answers, shares, runner.competition, folds.scored_rows[here])
         return Weighing(weights, valid)

@@ -80,12 +80,22 @@ class _Stacking(TransformerMixin, BaseEstimator):
         return self._beside(np.mean([self._columns(models, X) for models in self.estimators_], axis=0), X)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the parameters.
+
+        Args:
+            deep: Whether to add each estimator's own, as `name__parameter`.
+        """
         params = super().get_params(deep)
         for name, estimator in self._named().items() if deep else ():
             params |= {name: estimator} | {f"{name}__{key}": value for key, value in estimator.get_params().items()}
         return params
 
     def set_params(self, **params: Any) -> Self:
+        """Set parameters.
+
+        Args:
+            **params: Any that `get_params` lists. An estimator's name replaces that estimator.
+        """
         self.estimators = params.pop("estimators", self.estimators)
         if self._named().keys() & params.keys():
             self.estimators = [(name, params.pop(name, estimator)) for name, estimator in self.estimators]

@@ -114,7 +114,10 @@ class CustomMetric(Metric):
                 return np.nan
             raise InputError(f"The metric {self.name} raised {error!r}. Fix it in the settings.") from error
 
-    def measure(self, truth: np.ndarray, guess: np.ndarray, weights: Weights, *more: Any) -> float:
+    def measure(self, truth: np.ndarray, guess: np.ndarray, weights: Weights) -> float:
+        return self._call(truth, guess, weights)
+
+    def _call(self, truth: np.ndarray, guess: np.ndarray, weights: Weights, *more: Any) -> float:
         if weights is None:
             return call(self.function, truth, guess, *more)
         if "sample_weight" in inspect.signature(self.function).parameters:

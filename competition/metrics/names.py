@@ -78,7 +78,11 @@ def resolve_metric(given: str | Metric | Callable[..., Any]) -> Metric:
 
 
 def usual_metric(kind: TaskKind) -> Metric:
-    """Return the metric that is used for a kind of task when none is set."""
+    """Return the metric that is used for a kind of task when none is set.
+
+    Args:
+        kind: Such as "binary".
+    """
     return resolve_metric(_USUAL[kind])
 
 

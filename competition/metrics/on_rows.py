@@ -36,7 +36,7 @@ class RowsMetric(CustomMetric):
         labels = rows.task.as_values(labels) if self.takes == "values" else labels
         truth, guess = (values[:, 0] if values.shape[1] == 1 else values for values in (labels, decoded))
         frames = [_frame(rows, self.columns or ())] if takes_rows(self.function) else []
-        return self.measure(truth, guess, rows.weights, *frames)
+        return self._call(truth, guess, rows.weights, *frames)
 
     def _fit_labels(self, rows: ScoredRows, predictions: np.ndarray) -> Decoder:
         return best_decoder(rows, predictions)
@@ -163,18 +163,19 @@ def _readings(asked: CustomMetric, competition: Competition) -> Iterator[RowsMet
         columns = [name for name in columns if name in named]
     for name in asked.columns or ():
         competition.column(name, "score")
-    arguments = asked.arguments() | {
+    arguments: dict[str, Any] = asked.arguments() | {
         "objective": asked.objective or competition.metric.objective,
         "log_scale": bool(asked.log_scale),
         "tasks": (task.kind,),
         "columns": tuple(dict.fromkeys(columns if asked.columns is None else asked.columns)),
     }
     for takes in [asked.takes] if asked.takes else options:
+        arguments["takes"] = takes
         if takes_frames(asked.function):
             for as_submitted in (False, True):
-                yield KaggleMetric(**arguments | {"takes": takes}, solution_as_submitted=as_submitted)
+                yield KaggleMetric(**arguments, solution_as_submitted=as_submitted)
         else:
-            yield RowsMetric(**arguments | {"takes": takes})
+            yield RowsMetric(**arguments)
 
 
 def _gain(rows: ScoredRows) -> float:

@@ -120,7 +120,7 @@ class CIndex(Metric):
         tie_breaks = [moments, -moments] if len(np.unique(risks)) < len(risks) else [moments]
         orders = [np.lexsort([tie_break, risks]) for tie_break in tie_breaks]
         right = np.mean([_inversions(moments[o], (weights * events)[o], weights[o]) for o in orders])
-        return float(ratio(right, (weights * events) @ later))
+        return float(ratio(float(right), (weights * events) @ later))
 
 
 def _ranked(scores: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

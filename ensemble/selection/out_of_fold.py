@@ -45,7 +45,7 @@ class OutOfFold:
         for splits in sorted(np.unique(self.covers, axis=0), key=lambda splits: -splits.sum()):
             present = np.flatnonzero(self.covers[:, splits].all(axis=1))
             rows = np.flatnonzero(splits[self.folds.scored_splits])
-            predictions = (members[member].predictions.valid for member in present)
+            predictions = (members[member].predictions.valid for member in present.tolist())
             library = Library.gather(predictions, present, self.scored, runner.seed, rows, self.space)
             self.tiers.append(((self.covers == splits).all(axis=1), library))
 
@@ -91,7 +91,8 @@ class OutOfFold:
             so_far = _restricted(stages, np.isin(np.arange(len(tier)), whole.members))
             library = library.only(joining, None if so_far is None else so_far[whole.members])
             found, is_own = library.choose(method), library.members != BLEND
-            weights = np.bincount(library.members[is_own], found[is_own], len(tier))
+            weights = np.zeros(len(tier))
+            weights[library.members[is_own]] = found[is_own]
             if stages:
                 # Tiers with no split in common cannot be compared, and count alike.
                 weights = (weights + stages[-1]) / 2 if so_far is None else weights + found[-1] * stages[-1]
