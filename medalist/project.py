@@ -13,7 +13,6 @@ import pandas as pd
 from medalist import hosted, kaggle_client
 from medalist.commands import cleaning, curation, features, frames, second_opinion, stages, team
 from medalist.commands.leaderboard import leaderboard
-from medalist.commands.refit import refit
 from medalist.commands.starter import is_empty, with_example
 from medalist.commands.submissions import Submissions
 from medalist.commands.summary import final_trial
@@ -161,14 +160,7 @@ class Project:
             name: The trial's name or key.
         """
         with self._open(fits=True, timed=False) as workspace:
-            main = workspace.runner
-            if any(name in (trial.name, trial.key) for trial in main.trials.foreign):
-                return curation.refit_earlier(workspace, [name])[0]
-            runner = workspace.new_runner(main.competition, main.folds, workspace.scratch / "trials", main.feature_sets)
-            again = refit(main.trials.named(name), workspace, runner)
-            predictions = again.predictions
-            again.load = lambda: predictions
-            return again
+            return curation.rerun(workspace, name)
 
     def ensemble(self, name: str | None = None) -> Result:
         """Combine the stored trials, and write the submission and the report.
@@ -177,12 +169,7 @@ class Project:
             name: Keep the submission under this name; by default s001, s002 and so on.
         """
         with self._open() as workspace:
-            submissions = Submissions(workspace.output)
-            submissions.check_name(name)
-            submissions.keep_stray()
-            ensemble = stages.resolve_ensemble(self.settings.ensemble)
-            exploration = explore(workspace.competition, workspace.folds, thorough=False)
-            return stages.submit(workspace, ensemble, exploration, name)
+            return stages.combine(workspace, name)
 
     def report(self) -> Report:
         """Write the report again, with the thorough exploration."""

@@ -46,3 +46,15 @@ def refit_earlier(workspace: Workspace, names: Sequence[str]) -> list[Trial]:
             progress.event(f"{trial.name} is now {again.name}: {again.metric} {again.score}")
     save_leaderboard(runner.trials)
     return made
+
+
+def rerun(workspace: Workspace, name: str) -> Trial:
+    """Fit a trial again in a store that lasts as long as the command; see `Project.rerun`."""
+    main = workspace.runner
+    if any(name in (trial.name, trial.key) for trial in main.trials.foreign):
+        return refit_earlier(workspace, [name])[0]
+    runner = workspace.new_runner(main.competition, main.folds, workspace.scratch / "trials", main.feature_sets)
+    again = refit(main.trials.named(name), workspace, runner)
+    predictions = again.predictions
+    again.load = lambda: predictions
+    return again

@@ -90,6 +90,15 @@ def _why_no_trial(workspace: Workspace, out_of_time: bool) -> str:
     return "Every trial is outdated or dropped. Run other models."
 
 
+def combine(workspace: Workspace, name: str | None) -> Result:
+    """Submit an ensemble of the stored trials; see `Project.ensemble`."""
+    submissions = Submissions(workspace.output)
+    submissions.check_name(name)
+    submissions.keep_stray()
+    ensemble = resolve_ensemble(workspace.settings.ensemble)
+    return submit(workspace, ensemble, explore(workspace.competition, workspace.folds, thorough=False), name)
+
+
 def submit(workspace: Workspace, ensemble: Ensemble, exploration: Exploration | None, name: str | None) -> Result:
     """Build the ensemble, and write the submission, the summary and the report."""
     runner, competition, output = workspace.runner, workspace.competition, workspace.output

@@ -78,7 +78,7 @@ def pickle_portably(value: Any) -> Pickled:
     modules = _imported_from({"medalist", *pickler.modules})
     tops = {module.partition(".")[0] for module in modules} - {"medalist", "__main__"} - sys.stdlib_module_names
     own = {top for top in tops if is_users(top)}
-    libraries = sorted({name for top in tops - own for name in _distributions().get(top, ())}, key=str.lower)
+    libraries = sorted({name.lower().replace("_", "-") for top in tops - own for name in _distributions().get(top, ())})
     versions = {name: version(name).partition("+")[0] for name in libraries}  # No index knows a build's local label.
     places = [path for top in sorted(own) for path in _places(top)]
     files = _read_on_import(sorted(module for module in modules if module.partition(".")[0] in own)) if places else []

@@ -271,6 +271,7 @@ def test_the_notebook_scores_hidden_rows_with_their_side_rows_after_the_project_
     code = "\n".join(cell["source"] for cell in cells if cell["cell_type"] == "code")
     done = python("-c", code.replace("/kaggle/input", str(hidden.parents[1])), cwd=tmp_path)
     assert done.returncode == 0, done.stdout + done.stderr
+    assert f"Scoring {hidden} with {package}" in done.stdout
     predicted, answers = pd.read_csv(tmp_path / "submission.csv")["y"], new_rows()[1]
     assert rmse(predicted[: len(answers)], answers) < 0.6
     np.testing.assert_allclose(predicted[len(answers) :], submitted["y"], atol=1e-5)
