@@ -175,9 +175,8 @@ class Project:
         """Write the report again, with the thorough exploration."""
         with self._open() as workspace:
             c, folds, final = workspace.competition, workspace.folds, final_trial(workspace)
-            trials, honest = workspace.runner.trials.all(), estimate(final, c, folds)
             kept = Submissions(workspace.output).table(self.settings.public_share, workspace.runner.trials)
-            report = Report(c, folds, trials, final, honest, explore(c, folds), kept)
+            report = Report.of(workspace, final, estimate(final, c, folds), explore(c, folds), kept)
             report.save(workspace.output / "report.html")
             return report
 

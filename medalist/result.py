@@ -1,5 +1,6 @@
 """What a run gives back, and its summary for the terminal."""
 
+import textwrap
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -9,6 +10,8 @@ import pandas as pd
 
 from medalist.model.trials.trial import Trial
 from medalist.report.report import Report
+
+NEW_LINE = "\n" + " " * 13
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,8 +44,7 @@ class Result:
 
     def __repr__(self) -> str:
         trials = {trial.key: trial for trial in self.report.trials}
-        usable = self.leaderboard[self.leaderboard["status"] == "finished"]
-        single = usable[usable["level"] == 0].head(1)
+        single, why = self.report.best_single, textwrap.wrap(self.report.standing, 100)
         offered = sum(t.status == "finished" and t.kind != "ensemble" and not t.outdated for t in trials.values())
         shares: Counter[str] = Counter()
         for key, weight in self.final.members.items():
@@ -50,23 +52,16 @@ class Result:
         mix = ", ".join(f"{learner} {share:.0%}" if share else learner for learner, share in shares.most_common(6))
         lines = {
             "Estimate": f"{self.metric} {self.cv:.5f} ± {self.cv_error:.5f} on unseen rows",
-            **({"In doubt": f"\n{'':<13}".join(self.doubts)} if self.doubts else {}),
-            "Best single": "".join(f"{row.trial}, {row.score:.5f}" for row in single.itertuples()),
+            "In doubt": NEW_LINE.join(self.doubts),
+            "Best single": f"{single.name}, {single.score:.5f}{NEW_LINE}{self.report.standing}".strip()
+            if single
+            else "",
             "Ensemble": f"{self.final.name}, {len(self.final.members)} of {offered} trials: {mix}",
             "Submission": f"{self.output / 'submission.csv'}, kept as {self.name}",
             "Report": str(self.output / "report.html"),
-            "Next": self._advice(),
+            "Next": NEW_LINE.join(map(str, self.report.steps)),
         }
-        return "\n".join(f"{title:<12} {text}" for title, text in lines.items())
+        return "\n".join(f"{title:<12} {text}" for title, text in lines.items() if text)
 
     def _repr_html_(self) -> str:
         return self.report._repr_html_()
-
-    def _advice(self) -> str:
-        if self.report.submissions["public"].isna().all():
-            submit = f"submit it, then `medalist feedback {self.name} SCORE`; "
-        else:
-            submit = ""
-        if any(trial.cut_at for trial in self.report.trials) or len(self.leaderboard) < 12:
-            return f"{submit}a longer --time-limit will add models, and keeps what is done"
-        return f"{submit}write a feature in config.py and check it with `medalist feature --try NAME`"

@@ -120,7 +120,7 @@ def _by_closeness(competition: Competition) -> Choice:
         (name,) = max(even, key=lambda overlap: overlap.groups).by
         reason = f"The same {name} groups on both sides: train and test share each one evenly."
         return Choice(SameGroups(name), reason, doubts)
-    return _by_default(competition, "no order, key or copy tells the test rows from a random sample.")._replace(
+    return _by_default(competition, "the host's split shows no clean cut in time or by group.")._replace(
         doubts=doubts
     )
 

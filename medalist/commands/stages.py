@@ -124,11 +124,9 @@ def submit(workspace: Workspace, ensemble: Ensemble, exploration: Exploration | 
     table = save_leaderboard(runner.trials)
     workspace.progress.begin("report")
     kept = submissions.table(workspace.settings.public_share)
-    report = Report(competition, runner.folds, runner.trials.all(), final, honest, exploration, kept)
+    report = Report.of(workspace, final, honest, exploration, kept, name)
     report.save(output / "report.html")
-    frame = competition.layout.frame(decoded)
-    serious = [f"{found.text} {found.action}" for found in exploration.findings if found.serious] if exploration else []
-    doubts = list(dict.fromkeys([*competition.doubts, *getattr(runner.folds, "doubts", ()), *serious]))
+    frame, doubts = competition.layout.frame(decoded), report.doubts
     result = Result(competition.metric.name, honest.cv, honest.error, name, frame, table, final, output, report, doubts)
     workspace.progress.close()
     workspace.progress.say(f"\n{result!r}")

@@ -1,6 +1,21 @@
-"""Quick measures of one column, in NumPy alone."""
+"""Quick measures of one column."""
 
 import numpy as np
+import pandas as pd
+
+
+def as_numbers(column: pd.Series) -> np.ndarray:
+    """Numbers as they are, dates in milliseconds, categories as codes and texts as lengths; blanks are NaN."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        codes = column.array.codes
+        return np.where(codes < 0, np.nan, codes)
+    if column.dtype.kind == "M":
+        dates = column.to_numpy().astype("datetime64[ms]")
+        return np.where(np.isnat(dates), np.nan, dates.astype(np.int64))
+    if column.dtype.kind in "fiub":
+        return column.to_numpy(np.float64, na_value=np.nan)
+    lengths = column.str.len().to_numpy(dtype=np.float64, na_value=np.nan)
+    return np.where(lengths == 0, np.nan, lengths)
 
 
 def to_bins(values: np.ndarray, count: int) -> np.ndarray:
@@ -17,6 +32,7 @@ def to_bins(values: np.ndarray, count: int) -> np.ndarray:
 
 
 def bin_count(rows: int) -> int:
+    """How many bins some rows can fill."""
     return int(np.clip(rows // 30, 4, 256))
 
 
@@ -57,6 +73,7 @@ def fences(values: np.ndarray) -> tuple[float, float]:
 
 
 def skew(values: np.ndarray) -> float:
+    """The third standardised moment."""
     scaled = values / (np.abs(values).max() or 1)  # so that huge values can be cubed
     centred = scaled - scaled.mean()
     squares = centred * centred

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from medalist.report.parts import Cell, Chart, Page, Table, number
+from medalist.report.parts import Cell, Chart, Code, Matrix, Page, Table, number
 from medalist.runtime.files import write_text
 
 if TYPE_CHECKING:
@@ -19,12 +19,24 @@ class Document:
     """Anything with a page can be saved, and shows itself in a notebook."""
 
     def page(self) -> Page:
+        """Return what it shows, as plain text and numbers."""
         raise NotImplementedError
 
     def html(self) -> str:
-        return _template().render(page=self.page())
+        """Return the whole page, which needs no other file."""
+        paragraphs: dict[str, int] = {}
+
+        def places(code: Code) -> list[int]:
+            return [paragraphs.setdefault(text, len(paragraphs)) for text in code.paragraphs]
+
+        return _template().render(page=self.page(), paragraphs=paragraphs, places=places)
 
     def save(self, path: Path | str) -> None:
+        """Write the page.
+
+        Args:
+            path: The HTML file.
+        """
         write_text(Path(path), self.html())
 
     def _repr_html_(self) -> str:
@@ -49,6 +61,8 @@ def _template() -> "Template":
     environment.tests.update(
         chart=lambda item: isinstance(item, Chart),
         table=lambda item: isinstance(item, Table),
+        matrix=lambda item: isinstance(item, Matrix),
+        code=lambda item: isinstance(item, Code),
         cell=lambda item: isinstance(item, Cell),
     )
     scripts = [*_bokeh_bundles(), TEMPLATES / "charts.js", TEMPLATES / "page.js"]

@@ -91,7 +91,7 @@ def test_side_tables_are_listed_and_set_alike_rows_apart(tmp_path):
     events = pd.DataFrame({"id": np.arange(6000) // 2, "volume": np.arange(6000) % 7})
     exploration = explore(*load(table, tmp_path, tables={"events": events}), thorough=False)
     assert exploration.findings == []
-    assert card(exploration, "events").items[0].rows[1][:3] == ("volume", "number", 7)
+    assert card(exploration, "events").items[0].rows[1][4] == "0 to 6"
 
 
 def test_a_quick_look_at_wide_data_says_what_it_left_out(tmp_path):

@@ -38,10 +38,10 @@ def test_importance_follows_the_weights_down_the_levels(regression):
     trials[4].importances, trials[5].importances, trials[0].importances = {"a": 50}, {"b": 1}, {"c": 2}
     top = replace(trials[-1], key="eeeeee", members={"ffffff": 0.8, "000000": 0.2}, level=2)
     report = report_of(competition, folds, trials, top, explored=False)
-    shares = {name: cell.text for name, cell in card(report, "Feature importance").items[0].rows}
+    shares = {name.text: cell.text for name, cell in card(report, "Feature importance").items[0].rows}
     assert shares == {"b": "60%", "a": "20%", "c": "20%"}
     members = card(report, "In the submission").items[0].rows
-    assert [(row[0].text, row[0].tag, row[3].text) for row in members] == [
+    assert [(row[0].text, row[0].tag, row[2].text) for row in members] == [
         ("mean-ffffff", "", "80%"),
         ("noisy-000000", "", "20%"),
         ("noisy-000005", "in mean-ffffff", "75%"),
@@ -55,7 +55,7 @@ def test_the_worst_row_is_named_by_its_id(regression):
     valid[folds.scored_rows == 123] = 0
     only = trial_of(competition, folds, "aaaaaa", valid, learner="almost")
     worst = card(report_of(competition, folds, [only], only, explored=False), "The worst rows").items[0].rows[0]
-    assert worst[:3] == ["123", competition.labels[123, 0], 0]
+    assert worst[:3] == ["123", f"{competition.labels[123, 0]:#.4g}", "0"]
 
 
 def test_the_confusion_matrix_has_actual_classes_as_rows(tmp_path):
@@ -64,8 +64,15 @@ def test_the_confusion_matrix_has_actual_classes_as_rows(tmp_path):
     valid = np.eye(3)[np.minimum(competition.labels[folds.scored_rows, 0], 1).astype(int)] * 0.7 + 0.1
     only = trial_of(competition, folds, "aaaaaa", valid, learner="blind to eels")
     chart = card(report_of(competition, folds, [only], only, explored=False), "Confusion matrix").items[0]
-    assert chart.y_names == ["cat", "dog", "eel"]
-    assert chart.layers[0].texts == ["200", "0", "0", "0", "200", "0", "0", "200", "0"]
+    assert chart.names == ["cat", "dog", "eel"]
+    assert chart.texts == [["200", "0", "0"], ["0", "200", "0"], ["0", "200", "0"]]
+    by_class = card(report_of(competition, folds, [only], only, explored=False), "Error by class").items[0].rows
+    assert by_class[0][0] == "eel"
+    assert {name: (recall.text, precision and precision.text) for name, _, recall, precision, _ in by_class} == {
+        "eel": ("0%", None),
+        "cat": ("100%", "100%"),
+        "dog": ("100%", "50%"),
+    }
 
 
 @pytest.mark.filterwarnings("error")
@@ -88,7 +95,7 @@ def test_unusual_tasks_and_folds_list_each_worst_row_once(tmp_path, rows, labels
     ids = [row[0] for row in card(report, "The worst rows").items[0].rows]
     assert len(set(ids)) == len(ids) == min(20, competition.n_train)
     assert set(ids) <= set(competition.ids.iloc[folds.scored_rows])
-    assert report.html().count("<section") >= 10
+    assert report.html().count("<section") >= 8
 
 
 def test_a_competition_of_side_tables_alone_is_explored(tmp_path):

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from medalist.competition.competition import Kind
-from medalist.report.measures import fences, separation, skew, to_bins
-from medalist.report.sample import Sample, as_numbers
+from medalist.report.data.sample import Sample
+from medalist.report.measures import as_numbers, fences, separation, skew, to_bins
 
 LEAK_STRENGTH = 0.95
 LONG_TAIL_SKEW = 3
@@ -16,35 +16,52 @@ RARE_ROWS = 5
 
 @dataclass(eq=False)
 class Profile:
+    """One column, as the sample shows it.
+
+    Args:
+        name: The column's name.
+        kind: Its kind.
+        values: For the sample's rows, as `as_numbers` gives them.
+        bins: The bin of each value; each level is a bin.
+        distinct: How many values or levels it has.
+        blank_train: The share of training rows in which it is blank.
+        blank_test: The same for test rows.
+        strength: The share of the variance of `outcome` that it explains.
+        outcome: The outcome that it explains best.
+        drift: The AUC with which it alone tells test rows from training rows.
+        outliers: The share of far outliers.
+        train_counts: For an input category, the rows of each level in the whole training file.
+        unseen: The share of test rows whose level no training row has.
+        rare: The share of training rows whose level has fewer than `RARE_ROWS` rows.
+        flags: What stands out, such as "drift".
+    """
+
     name: str
     kind: Kind
     values: np.ndarray
-    """For the sample's rows, as `as_numbers` gives them."""
+    bins: np.ndarray
     distinct: int
     blank_train: float
     blank_test: float
     strength: float
     outcome: str
-    """The outcome that `strength` was measured against."""
     drift: float
-    """The AUC with which this column alone tells test rows from training rows."""
     outliers: float = 0.0
     train_counts: np.ndarray | None = None
-    """For a category, the rows of each level in the whole training file."""
     unseen: float = 0.0
-    """The share of test rows whose level no training row has."""
     rare: float = 0.0
-    """The share of training rows whose level has fewer than `RARE_ROWS` rows."""
     flags: list[str] = field(default_factory=list)
 
     @property
     def is_category(self) -> bool:
+        """Whether its values are levels."""
         return self.kind in ("category", "key")
 
 
 def profile_column(sample: Sample, name: str) -> Profile:
-    column, kind = sample.competition.rows[name], sample.competition.kinds[name]
-    values, n_train = as_numbers(column, sample.rows), len(sample.train)
+    """Measure one of a sample's columns, by its name."""
+    column, kind = sample.columns[name], sample.kinds[name]
+    values, n_train = as_numbers(column), len(sample.train)
     blank = np.isnan(values)
     bins = to_bins(values, len(values) if kind in ("category", "key") else sample.bin_count)
     strength, outcome = sample.strength(bins[:n_train])
@@ -52,20 +69,24 @@ def profile_column(sample: Sample, name: str) -> Profile:
         name,
         kind,
         values,
-        distinct=column.iloc[sample.rows].nunique() if kind == "text" else len(np.unique(values[~blank])),
+        bins,
+        distinct=column.nunique(),
         blank_train=_share(blank[:n_train]),
         blank_test=_share(blank[n_train:]),
         strength=strength,
         outcome=outcome,
         drift=separation(bins, sample.is_test, sample.is_held),
     )
-    if profile.is_category:
-        _measure_levels(profile, column, sample)
+    if profile.is_category and name not in sample.side_names:
+        _measure_levels(profile, sample.competition.rows[name], sample)
     long_tailed = kind == "number" and profile.distinct > 10 and _measure_tails(profile)
+    # Under time folds a column that tells the time follows a trend, which is no leak. Nor do groups with one label
+    # each give anything away, if the test file has other groups.
+    is_expected = name in sample.split_by or (kind == "date" and sample.folds.kind.name == "time")
     flags = {
-        # Groups with one label each give nothing away if the test file has other groups.
-        "leak": strength >= LEAK_STRENGTH and profile.unseen < 0.5,
-        "drift": profile.drift >= drift_threshold(sample),
+        "leak": strength >= LEAK_STRENGTH and profile.unseen < 0.5 and not is_expected,
+        "splits the folds": name in sample.split_by,
+        "drift": profile.drift >= drift_threshold(sample) and name not in sample.split_by,
         "blanks": max(profile.blank_train, profile.blank_test) >= 0.05,
         "test-only levels": profile.unseen >= 0.01,
         "rare levels": profile.rare >= 0.05,

@@ -4,10 +4,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from medalist.report.parts import Card, Cell, Chart, Finding, Section, Table, counted, listed, number, percent, shorten
+from medalist.report.data.profile import RARE_ROWS, Profile
+from medalist.report.data.sample import Sample
+from medalist.report.parts import (
+    Card,
+    Cell,
+    Chart,
+    Finding,
+    Section,
+    Table,
+    listed,
+    number,
+    percent,
+    share_cell,
+    shorten,
+)
 from medalist.report.plots import histogram, trend
-from medalist.report.profile import RARE_ROWS, Profile
-from medalist.report.sample import Sample
 
 MOST_LEVELS = 8
 MOST_LISTED = 1000
@@ -31,7 +43,8 @@ ROUTINE = {
 }
 
 
-def column_findings(profiles: list[Profile]) -> list[Finding]:
+def column_findings(sample: Sample, profiles: list[Profile]) -> list[Finding]:
+    """Say what stands out in single columns: leaks, blanks, rare levels and tails."""
     findings = []
     if leaks := [profile for profile in profiles if "leak" in profile.flags]:
         names = [profile.name for profile in leaks]
@@ -40,7 +53,7 @@ def column_findings(profiles: list[Profile]) -> list[Finding]:
             f"{percent(min(profile.strength for profile in leaks))} of its variance{' or more' * (len(names) > 1)}."
         )
         response = "The models use it. If the test rows do not hold the same information, leave it out:"
-        findings.append(Finding("leak", text, response, f"Settings(drop={names!r})", serious=True))
+        findings.append(Finding("leak", text, response, sample.drop_setting(names), serious=True))
     for flag, (text, response) in ROUTINE.items():
         if names := [profile.name for profile in profiles if flag in profile.flags]:
             findings.append(Finding(flag, f"{text}: {listed(names)}.", response))
@@ -48,6 +61,7 @@ def column_findings(profiles: list[Profile]) -> list[Finding]:
 
 
 def column_section(sample: Sample, profiles: list[Profile], most: int) -> Section:
+    """List the columns, and draw at most `most` of them: the strongest, and those that drift."""
     ordered = sorted(profiles, key=lambda profile: ("drift" not in profile.flags, -profile.strength))
     strongest = sorted(profiles, key=lambda profile: -profile.strength)
     drawn = list(dict.fromkeys([*strongest[: most * 3 // 4], *ordered]))[:most]
@@ -55,18 +69,18 @@ def column_section(sample: Sample, profiles: list[Profile], most: int) -> Sectio
     note = "Strongest first; pairs of figures are train / test. " + (
         f"{len(drawn)} of {len(profiles):,} are drawn. " if len(drawn) < len(profiles) else ""
     )
-    return Section("Columns", [_overview(strongest), *cards] if profiles else [], note + sample.coverage)
+    return Section("Columns", [_overview(sample, strongest), *cards] if profiles else [], note + sample.coverage)
 
 
-def _overview(profiles: list[Profile]) -> Card:
+def _overview(sample: Sample, profiles: list[Profile]) -> Card:
     header = ["Column", "Kind", "Explains", "Drift AUC", "Distinct", "Blank in train", "Blank in test", "Notes"]
     rows = [
         (
             shorten(profile.name),
             profile.kind,
-            Cell(percent(profile.strength), profile.strength, [profile.strength]),
+            share_cell(profile.strength),
             Cell(f"{profile.drift:.2f}", profile.drift),
-            profile.distinct,
+            Cell(_distinct(sample, profile), profile.distinct),
             Cell(percent(profile.blank_train), profile.blank_train),
             Cell(percent(profile.blank_test), profile.blank_test),
             ", ".join(profile.flags),
@@ -75,11 +89,16 @@ def _overview(profiles: list[Profile]) -> Card:
     ]
     title = f"The {MOST_LISTED:,} strongest columns" if len(profiles) > MOST_LISTED else "At a glance"
     note = "Explains: the share of the target's variance that the column predicts alone. A text counts by its length."
-    return Card(title, [Table(header, rows, sortable=True)], note, size="full")
+    return Card(title, [Table(header, rows, sortable=True, wide=True)], note, size="full")
+
+
+def _distinct(sample: Sample, profile: Profile) -> str:
+    """A count from a sample is only a lower bound."""
+    return f"{profile.distinct:,}{'' if sample.has_all_rows or profile.train_counts is not None else '+'}"
 
 
 def _card(sample: Sample, profile: Profile) -> Card:
-    facts = [profile.kind, counted(profile.distinct, "level" if profile.is_category else "value")]
+    facts = [profile.kind, f"{_distinct(sample, profile)} {'levels' if profile.is_category else 'values'}"]
     if profile.blank_train or profile.blank_test:
         facts.append(f"{percent(profile.blank_train)} / {percent(profile.blank_test)} blank")
     if profile.unseen:
@@ -96,14 +115,15 @@ def _distribution(sample: Sample, profile: Profile) -> list[Chart | Table | str]
     shape = histogram(train, test, profile.kind == "date", "characters" if profile.kind == "text" else "")
     items: list[Chart | Table | str] = [shape]
     if np.isfinite(train).any():
-        line = trend(train, sample.outcomes[profile.outcome], min(12, sample.bin_count))
+        names = (shape.x_title or profile.name, profile.outcome)
+        line = trend(train, sample.outcomes[profile.outcome], min(12, sample.bin_count), names, profile.kind == "date")
         shape.x_range = np.asarray(shape.layers[0].x)[[0, -1]].tolist()
         items.append(replace(shape, layers=[line], y_title=shorten(profile.outcome), height=110))
         shape.x_title = ""
     if profile.kind == "text":
         known = np.flatnonzero(~np.isnan(profile.values))
-        by_length = sample.rows[known[np.argsort(profile.values[known])]]
-        examples = sample.competition.rows[profile.name].iloc[by_length[len(known) * np.array([1, 5, 9]) // 10]]
+        by_length = known[np.argsort(profile.values[known])]
+        examples = sample.columns[profile.name].iloc[by_length[len(known) * np.array([1, 5, 9]) // 10]]
         items += [shorten(text, 160) for text in dict.fromkeys(examples)]
     return items
 
@@ -113,12 +133,13 @@ def _levels(sample: Sample, profile: Profile) -> Table:
     known = ~np.isnan(profile.values)
     levels, positions, sizes = np.unique(profile.values[known], return_inverse=True, return_counts=True)
     top = np.argsort(-sizes, kind="stable")[:MOST_LEVELS]
-    if profile.train_counts is None:
-        top, in_train = np.sort(top), np.full(len(levels), RARE_ROWS)
-        spelt = [number(level) for level in levels[top]]
+    counts = profile.train_counts
+    in_train = np.full(len(levels), RARE_ROWS) if counts is None else counts[levels.astype(int)]
+    if profile.is_category:
+        spelt = sample.columns[profile.name].array.categories[levels[top].astype(int)]
     else:
-        in_train = profile.train_counts[levels.astype(int)]
-        spelt = sample.competition.rows[profile.name].array.categories[levels[top].astype(int)]
+        top = np.sort(top)
+        spelt = [number(level) for level in levels[top]]
     group_of = len(top) + np.select([in_train == 0, in_train < RARE_ROWS], [2, 1], 0)
     group_of[top] = np.arange(len(top))
     names = [
@@ -131,13 +152,16 @@ def _levels(sample: Sample, profile: Profile) -> Table:
     train, test = (np.bincount(groups[side], minlength=len(names)) for side in (~sample.is_test, sample.is_test))
     sums = np.bincount(groups[~sample.is_test], sample.outcomes[profile.outcome], minlength=len(names))
     shares = np.array([train / train.sum(), test / max(test.sum(), 1)]).T
-    lengths = (shares / (shares[: len(top)].max(initial=0) or 1)).clip(max=1)
     rows = [
         (
             names[group],
-            Cell(" / ".join(f"{share:.0%}" for share in shares[group]), bars=lengths[group].tolist()),
+            Cell(" / ".join(_whole_percent(share) for share in shares[group]), bars=shares[group].tolist()),
             Cell(number(sums[group] / train[group] if train[group] else None, 3), 0),
         )
         for group in np.flatnonzero(train + test)
     ]
     return Table(["Level", "Train / test", shorten(profile.outcome, 32)], rows)
+
+
+def _whole_percent(share: float) -> str:
+    return "<1%" if 0 < share < 0.005 else f"{share:.0%}"

@@ -16,11 +16,19 @@ LEGEND: dict[int, tuple[str, Colour]] = {
 }
 
 
-def fold_section(competition: Competition, folds: Folds) -> Section:
+def fold_section(competition: Competition, folds: Folds, drift: str = "", is_unlike: bool = False) -> Section:
+    """Draw each split's training and validation rows.
+
+    Args:
+        competition: Whose rows are split.
+        folds: The splits.
+        drift: What the drift section concludes, which this one repeats.
+        is_unlike: Whether test rows differ in a way that the folds do not imitate.
+    """
     rows, order = pick(competition.n_train, ROWS_DRAWN), "in the file's order"
     if (by := folds.groups if folds.times is None else folds.times) is not None:
         rows = rows[np.argsort(by[rows], kind="stable")]
-        order = f"ordered by {listed([folds.kind.time] if folds.kind.time else folds.kind.group)}"
+        order = f"ordered by {listed(folds.kind.time_columns or folds.kind.group or ['group'])}"
     roles = folds.roles[:MOST_SPLITS]
     layers = []
     for role, (name, colour) in LEGEND.items():
@@ -33,4 +41,8 @@ def fold_section(competition: Competition, folds: Folds) -> Section:
         Card(f"{counted(folds.n_splits, 'split')}, {folds.kind.name}", [chart]),
         Card("Rows", [Table(["Split", "Train", "Valid"], sizes)]),
     ]
-    return Section("Folds", cards, folds.reason)
+    # Random folds are chosen for want of any evidence, so their stored reason may deny a drift that was measured here.
+    reason = (
+        f"{folds.reason.partition(': ')[0].rstrip('.')}." if is_unlike and folds.kind.name == "random" else folds.reason
+    )
+    return Section("Folds", cards, f"{reason} {drift}".strip())

@@ -1,14 +1,13 @@
-"""What the submission is made of: its members, how alike they are, and the features they lean on."""
-
-from collections import Counter
+"""What the submission is made of: its members, and how alike they are."""
 
 import numpy as np
+import pandas as pd
 
 from medalist.competition.metrics.base import Metric
 from medalist.model.trials.trial import Trial
-from medalist.report.measures import correlations, pick
-from medalist.report.parts import Card, Cell, Table, counted, heatmap, number, percent, ranking, shorten
-from medalist.report.trials import is_current
+from medalist.report.measures import pick
+from medalist.report.parts import Card, Cell, Matrix, Table, counted, number, share_cell, shorten
+from medalist.report.results.leaderboard import is_current
 
 MOST_MEMBERS = 60
 MOST_CORRELATED = 10
@@ -38,33 +37,19 @@ def lineage(final: Trial, by_key: dict[str, Trial]) -> dict[Trial, float]:
 
 
 def members_card(final: Trial, family: dict[Trial, float], by_key: dict[str, Trial]) -> Card:
+    """List the trials in the submission with their weights, level by level."""
     groups = [(parent, members) for parent in family if (members := shares(parent, by_key))] or [(final, [(final, 1)])]
     rows = []
     for parent, members in groups:
         is_stack, within = parent.kind == "stack", shorten(parent.name)
         for member, share in members:
             name = Cell(shorten(member.name), tag="" if is_stack or parent is final else f"in {within}")
-            weight = f"into {within}" if is_stack else Cell(percent(share), bars=[share / members[0][1]])
-            rows.append((name, member.level, Cell(number(member.score, 5), member.score), weight))
+            weight = f"into {within}" if is_stack else share_cell(share, members[0][1])
+            rows.append((name, Cell(number(member.score, 5), member.score), weight))
     note = f"{final.name}, level {final.level}"
     if len(rows) > MOST_MEMBERS:
         note += f"; the first {MOST_MEMBERS} of {counted(len(rows), 'member')}"
-    return Card("In the submission", [Table(["Member", "Level", "Score", "Weight"], rows[:MOST_MEMBERS])], note)
-
-
-def importance_cards(family: dict[Trial, float], ranked: list[Trial]) -> list[Card]:
-    sources = {trial: weight for trial, weight in family.items() if trial.importances and not trial.members}
-    note = f"Over {counted(len(sources), 'model')} in the submission, by weight"
-    if not sources:
-        best = next((trial for trial in ranked if trial.importances and is_current(trial)), None)
-        if best is None:
-            return []
-        sources, note = {best: 1.0}, f"From {best.name}; no model in the submission reports any"
-    totals: Counter[str] = Counter()
-    for trial, weight in sources.items():
-        scale = weight / sum(sources.values()) / (sum(map(abs, trial.importances.values())) or 1)
-        totals.update({name: abs(value) * scale for name, value in trial.importances.items()})
-    return [Card("Feature importance", [ranking(["Feature", "Share"], dict(totals))], note)]
+    return Card("In the submission", [Table(["Member", "Score", "Weight"], rows[:MOST_MEMBERS])], note)
 
 
 def correlation_cards(family: dict[Trial, float], ranked: list[Trial], metric: Metric, size: int) -> list[Card]:
@@ -74,15 +59,18 @@ def correlation_cards(family: dict[Trial, float], ranked: list[Trial], metric: M
     leaders = {trial.learner: trial for trial in reversed(models)}
     chosen = list(dict.fromkeys([*used, *(trial for trial in models if leaders[trial.learner] is trial), *models]))
     chosen = chosen[: int(np.clip(MOST_VALUES_READ // size, 3, MOST_CORRELATED))]
-    if len(chosen) < 2:
+    if len(chosen) < 3:
         return []
-    matrix = correlations(np.array([_centred_sample(trial.predictions.valid, metric) for trial in chosen]))
+    samples = np.array([_centred_sample(trial.predictions.valid, metric) for trial in chosen])
+    # A trial that lacks some splits is compared on the rows that both have.
+    matrix = pd.DataFrame(samples.T).corr().fillna(0).to_numpy()
     shades = (matrix - matrix.min()) / (np.ptp(matrix) or 1)
-    chart = heatmap(shades, [f"{value:.2f}" for value in matrix.ravel()], [trial.name for trial in chosen])
+    texts = [[f"{value:.2f}" for value in row] for row in matrix]
+    chart = Matrix([shorten(trial.name, 40) for trial in chosen], shades, texts, ("trial", "and", "correlation"))
     return [Card("Correlation between trials", [chart], "Of their out-of-fold predictions. Pale pairs blend best.")]
 
 
 def _centred_sample(predictions: np.ndarray, metric: Metric) -> np.ndarray:
     """Without each column's mean, on which any two models agree."""
     values = metric.to_working(predictions[pick(len(predictions), max(30_000 // predictions.shape[1], 100))])
-    return (values - values.mean(axis=0)).ravel()
+    return (values - np.nan_to_num(pd.DataFrame(values).mean().to_numpy())).ravel()

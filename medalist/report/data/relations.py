@@ -4,17 +4,18 @@ import numpy as np
 import pandas as pd
 
 from medalist.competition.competition import Competition
+from medalist.report.data.profile import Profile
+from medalist.report.data.sample import Sample, spread_rows
 from medalist.report.measures import correlations, pick
-from medalist.report.parts import Card, Finding, Section, Table, counted, heatmap, listed, percent, ranking
-from medalist.report.profile import Profile
-from medalist.report.sample import Sample, spread_rows
+from medalist.report.parts import Card, Finding, Matrix, Section, Table, counted, listed, percent, ranking, shorten
 
 COLLINEAR = 0.95
 MOST_COMPARED = 2000
-MOST_DRAWN = 20
+MOST_DRAWN = 12
 
 
 def relation_section(sample: Sample, profiles: list[Profile]) -> tuple[Section, list[Finding]]:
+    """Rank the columns by what they explain, and find the numbers that move together."""
     strongest = sorted(profiles, key=lambda profile: -profile.strength)
     strengths = ranking(["Column", "Variance explained"], {profile.name: profile.strength for profile in profiles})
     cards = [Card("Each column against the target", [strengths], "Alone, and beyond what chance would give")]
@@ -26,7 +27,10 @@ def relation_section(sample: Sample, profiles: list[Profile]) -> tuple[Section, 
     matrix = correlations(np.array([profile.values[rows] for profile in numbers]))
     drawn = _neighbours_together(matrix[:MOST_DRAWN, :MOST_DRAWN])
     shades = matrix[np.ix_(drawn, drawn)]
-    chart = heatmap(shades, [f"{value:.2f}" for value in shades.ravel()], [names[position] for position in drawn])
+    texts = [[f"{value:.2f}" for value in row] for row in shades]
+    chart = Matrix(
+        [shorten(names[position], 40) for position in drawn], shades, texts, ("column", "and", "correlation")
+    )
     note = f"The {len(drawn)} strongest numbers. " if len(drawn) < len(names) else ""
     cards.append(Card("Correlation", [chart], note + "Blue is positive and red negative."))
 
@@ -37,7 +41,8 @@ def relation_section(sample: Sample, profiles: list[Profile]) -> tuple[Section, 
     cards.append(Card("Collinear groups", [table], f"Correlated beyond ±{COLLINEAR} with the first", size="full"))
     text = f"{counted(len(groups), 'group')} of collinear columns; the largest is {listed(groups[0])}."
     response = "All are kept: trees and penalised linear models cope, but share importance among them. To keep one:"
-    return Section("Relations", cards), [Finding("collinear", text, response, f"Settings(drop={groups[0][1:]!r})")]
+    setting = sample.drop_setting(groups[0][1:])
+    return Section("Relations", cards), [Finding("collinear", text, response, setting)] if setting else []
 
 
 def _collinear_groups(matrix: np.ndarray) -> list[np.ndarray]:
@@ -60,6 +65,7 @@ def _neighbours_together(matrix: np.ndarray) -> list[int]:
 
 
 def duplicate_findings(competition: Competition, cells: int) -> list[Finding]:
+    """Count the rows that repeat a training row's inputs, looking at `cells` cells at most."""
     if any(competition.ids.name in table for table in competition.tables.values()):
         return []  # Rows that look alike here differ in their side tables.
     train, test = spread_rows(competition, cells // max(len(competition.kinds), 10))

@@ -1,0 +1,1 @@
+"""The sections about the data, which need no model."""

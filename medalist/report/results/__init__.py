@@ -1,0 +1,1 @@
+"""The sections about the trials and the submission."""

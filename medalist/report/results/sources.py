@@ -1,0 +1,150 @@
+"""The columns that models learn from, traced back to the competition's columns and tables."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from medalist.competition.competition import Competition
+from medalist.feature.engine.blocks import find_block
+from medalist.feature.engine.cache import FeatureCache
+from medalist.model.trials.trial import Trial
+from medalist.runtime.spec import leaves
+from medalist.splitter.folds import Folds
+
+MOST_SOURCES = 6
+"""A column that is made from more counts as a source of its own."""
+_BOUNDARY = re.compile(r"[\s,=()]")
+
+
+class Source(NamedTuple):
+    """A column of the competition's.
+
+    Args:
+        table: A side table, or empty for the training file.
+        column: Empty for a side table's rows as a whole, as in their count.
+    """
+
+    table: str
+    column: str
+
+    def __str__(self) -> str:
+        return f"{self.table}.{self.column}" if self.table and self.column else self.column or f"{self.table} (rows)"
+
+
+@dataclass(frozen=True)
+class _Feature:
+    key: str
+    name: str
+    sources: tuple[Source, ...]
+
+
+class FeatureColumns:
+    """Finds the output columns of some trials' features in the cache. It computes nothing.
+
+    Args:
+        competition: The data.
+        folds: Its splits.
+        trials: Models whose columns are wanted.
+        folder: The feature cache. Without one, a column is traced by its name alone.
+    """
+
+    def __init__(self, competition: Competition, folds: Folds, trials: Iterable[Trial], folder: Path | None) -> None:
+        self.competition, self.folds, self.folder = competition, folds, folder
+        self._known = {name: Source("", name) for name in competition.kinds}
+        for name, table in competition.tables.items():
+            side = {name: Source(name, "")} | {f"{name}.{column}": Source(name, column) for column in table}
+            self._known = side | self._known
+        self._frames: dict[str, pd.DataFrame | None] = {}
+        self._features: dict[str, _Feature] = {}
+        described = {}
+        for trial in trials:
+            described |= dict(zip(trial.feature_keys, trial.recipe.get("features") or (), strict=False))
+        for key, recipe in described.items() if folder else ():
+            feature = _Feature(key, recipe["$spec"].partition(".")[2], self._read_by(key, recipe))
+            frames = [self._frame(key, split) for split in range(folds.n_splits)]
+            names = {name for frame in frames if frame is not None for name in frame}
+            self._features |= dict.fromkeys(names or [feature.name], feature)
+
+    def sources(self, name: str) -> list[Source]:
+        """Return what a column is made from: those of its feature's inputs that its name mentions, or else all.
+
+        Args:
+            name: An output column, or a sparse feature.
+        """
+        feature = self._features.get(name) or self._features.get(name.partition(" ")[0])
+        inputs = feature.sources if feature else ()
+        tables = {source.table for source in inputs}
+        mentioned = self._mentioned(name)
+        if inputs:
+            mentioned = [
+                source for source in mentioned if source in inputs or (source.table and source.table in tables)
+            ]
+        found = mentioned or list(inputs)
+        return found if 0 < len(found) <= MOST_SOURCES else [Source("", f"({feature.name if feature else name})")]
+
+    def is_plain(self, name: str) -> bool:
+        """Return whether a column is the same on all splits, as those that use no labels are.
+
+        Args:
+            name: An output column.
+        """
+        return name in self._features and self._load(self._features[name].key) is not None
+
+    def values(self, name: str, positions: np.ndarray) -> pd.Series | None:
+        """Return a column as the models saw it while validating, or None if the cache lacks it.
+
+        Args:
+            name: An output column or an input column.
+            positions: Rising positions among the folds' `scored_rows`.
+        """
+        rows, splits = self.folds.scored_rows[positions], self.folds.scored_splits[positions]
+        if name in self.competition.kinds:
+            return self.competition.rows[name].take(rows).reset_index(drop=True)
+        pieces = []
+        for split in np.unique(splits).tolist() if name in self._features else ():
+            if (frame := self._frame(self._features[name].key, split)) is None or name not in frame:
+                return None
+            pieces.append(frame[name].take(rows[splits == split]))
+        if not pieces:
+            return None
+        values = pd.concat(pieces, ignore_index=True)
+        return values if values.dtype.kind in "fiub" else values.astype("category")
+
+    def _frame(self, key: str, split: int) -> pd.DataFrame | None:
+        plain = self._load(key)
+        return self._load(f"{key}.{split}") if plain is None else plain
+
+    def _load(self, key: str) -> pd.DataFrame | None:
+        """Dense outputs are mapped into memory, so this reads little. A teammate's record may hold any key."""
+        if key not in self._frames:
+            stored = find_block(self.folder, key) if self.folder and re.fullmatch(r"\w+(\.\d+)?", key) else None
+            self._frames[key] = stored.load(stored.path) if stored and stored.path.suffix == ".arrow" else None
+        return self._frames[key]
+
+    def _read_by(self, key: str, recipe: dict[str, Any]) -> tuple[Source, ...]:
+        """What a feature's arguments name, or else what it was seen to read. Keys only lead to a side table."""
+        texts = {path: value for path, value in leaves(recipe) if isinstance(value, str)}
+        joins = tuple(path.removesuffix("table") for path in texts if path.rpartition(".")[2] == "table")
+        found = [Source(texts[f"{join}table"], texts.get(f"{join}column", "")) for join in joins]
+        own = [text for path, text in texts.items() if not path.startswith(joins)]
+        found += [Source("", text) for text in own if text in self.competition.kinds]
+        if not found and self.folder and key.isalnum() and (reads := FeatureCache(self.folder).reads(key)):
+            found = [Source(name, "") for name in sorted(reads.tables)]
+            found += [Source("", name) for name in self.competition.kinds if name in reads.columns]
+        return tuple(dict.fromkeys(found))
+
+    def _mentioned(self, name: str) -> list[Source]:
+        """The longest known names among the runs of its words."""
+        cuts = [match.start() for match in _BOUNDARY.finditer(name)]
+        found, reached = [], 0
+        for start in [0, *(cut + 1 for cut in cuts)]:
+            stops = (stop for stop in [len(name), *reversed(cuts)] if stop > start and name[start:stop] in self._known)
+            if start >= reached and (stop := next(stops, 0)):
+                found.append(self._known[name[start:stop]])
+                reached = stop
+        return list(dict.fromkeys(found))
