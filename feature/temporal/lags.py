@@ -88,7 +88,8 @@ class Lags(SupervisedFeature):
 
         def of_all(rows: Data) -> dict[str, tuple[np.ndarray, ...]]:
             steps = state.steps.read(time_parts(rows, self.time))
-            ranks, found = np.unique(steps, return_inverse=True)[1], {}
+            ranks = np.unique(steps, return_inverse=True)[1]
+            found: dict[str, tuple[np.ndarray, ...]] = {}
             for key, codes in state.encoder.codes(rows, self.keys or [()]).items():
                 _, firsts, cells = np.unique(codes * len(rows) + ranks, return_index=True, return_inverse=True)
                 found[key] = cells, codes[firsts].astype(np.int32), steps[firsts]

@@ -64,7 +64,8 @@ class NextRound:
         """Estimate the core seconds for the two boosters, the candidates and the winners' features, on all splits."""
         plan, size = self.plan, self.size
         scored = min(plan.rows, size.rows)
-        fits = 2 * self.booster.cost(replace(size, rows=min(plan.fit_rows, size.rows // 2), predicted_rows=scored // 2))
+        # On half the rows, each of the two stops at about half the usual rounds.
+        fits = self.booster.cost(replace(size, rows=min(plan.fit_rows, size.rows // 2), predicted_rows=scored // 2))
         each = 1e-4 + 1.2e-8 * scored * min(size.outputs, 3) ** 0.5
         candidates = 3.5 * min(plan.breadth, 1.5 * size.columns) ** 2 * each
         winners = 0.1 + 4e-8 * plan.most * len(self.runner.competition.rows)
