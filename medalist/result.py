@@ -53,9 +53,7 @@ class Result:
         lines = {
             "Estimate": f"{self.metric} {self.cv:.5f} ± {self.cv_error:.5f} on unseen rows",
             "In doubt": NEW_LINE.join(self.doubts),
-            "Best single": f"{single.name}, {single.score:.5f}{NEW_LINE}{self.report.standing}".strip()
-            if single
-            else "",
+            "Best single": NEW_LINE.join([f"{single.name}, {single.score:.5f}", *why]) if single else "",
             "Ensemble": f"{self.final.name}, {len(self.final.members)} of {offered} trials: {mix}",
             "Submission": f"{self.output / 'submission.csv'}, kept as {self.name}",
             "Report": str(self.output / "report.html"),

@@ -58,7 +58,7 @@ def _add_feature(report: "Report") -> Step:
             f"they are {percent(worst.share)} of the rows and {percent(worst.loss)} of the loss."
         )
     elif top := next(iter(report.importance.by_source.items()), None):
-        text = f"Write a feature from {shorten(top[0])}, which has {percent(top[1])} of the importance."
+        text = f"Write a feature from the column {shorten(top[0])}, which has {percent(top[1])} of the importance."
     return Step(f"{text} Check it with:", "medalist feature --try NAME")
 
 
@@ -79,6 +79,8 @@ def standing(report: "Report") -> str:
         text += " The submission is scored only on rows that had no say in its weights or thresholds."
     elif final.members:
         text += " The `ensemble` setting chose the submission; the default one would weigh it against that model."
+    if report.competition.metric.compares_rows and not report.competition.group:
+        text += " The estimate is a mean over the splits, whereas a trial's score pools their rows."
     if report.folds.kind.name == "time":
         text += " The estimate also leaves out the earliest validation rows."
     return text

@@ -3,7 +3,6 @@
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,6 +12,8 @@ from medalist.competition.competition import Competition
 from medalist.competition.scoring import ScoredRows
 from medalist.ensemble.coverage import best_first, validated_splits
 from medalist.ensemble.estimate import Estimate
+from medalist.feature.per_split import searched_features
+from medalist.feature.store import FeatureStore
 from medalist.model.trials.trial import Trial
 from medalist.report.advice import next_steps, standing
 from medalist.report.data.folds import fold_section
@@ -71,7 +72,7 @@ class Report(Document):
     exploration: Exploration | None
     submissions: pd.DataFrame
     recipes: Recipes | None = None
-    features: Path | None = None
+    features: FeatureStore | None = None
     name: str = ""
     longer_run: str = "medalist run --time-limit 3600"
 
@@ -97,7 +98,7 @@ class Report(Document):
         """
         runner, recipes = workspace.runner, Recipes.of(workspace)
         longer = f"medalist run --time-limit {max(600, 4 * (workspace.settings.time_limit or 0)):.0f}"
-        about = recipes, runner.features.folder, name, longer
+        about = recipes, runner.features, name, longer
         return cls(
             runner.competition, runner.folds, runner.trials.all(), final, estimate, exploration, submissions, *about
         )
@@ -213,7 +214,13 @@ class Report(Document):
         return Section("Errors", [*cards, worst_rows_card(validated, self.importance)], note)
 
     def _searched_cards(self, recipes: Recipes) -> list[Card]:
-        return []
+        if not (found := searched_features(trial.recipe for trial in self.ranked if is_current(trial))):
+            return []
+        note = (
+            "Each split chose its own from its training rows, and these are the ones that most agreed on. "
+            "Once pasted they have seen every label, so cv may then be a little high."
+        )
+        return [Card("Searched features", [recipes.extra_features(found)], note, size="full")]
 
     def _headlines(self) -> list[Headline]:
         error = f"± {number(self.estimate.error, 2)} standard error"

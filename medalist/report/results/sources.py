@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,8 +12,11 @@ import pandas as pd
 from medalist.competition.competition import Competition
 from medalist.feature.engine.blocks import find_block
 from medalist.feature.engine.cache import FeatureCache
+from medalist.feature.per_split import PerSplit
+from medalist.feature.store import FeatureStore
 from medalist.model.trials.trial import Trial
-from medalist.runtime.spec import leaves
+from medalist.runtime.errors import InputError
+from medalist.runtime.spec import leaves, revive
 from medalist.splitter.folds import Folds
 
 MOST_SOURCES = 6
@@ -38,9 +41,10 @@ class Source(NamedTuple):
 
 @dataclass(frozen=True)
 class _Feature:
-    key: str
     name: str
     sources: tuple[Source, ...]
+    blocks: dict[int, str]
+    """The name of its output on each split that has it."""
 
 
 class FeatureColumns:
@@ -50,11 +54,13 @@ class FeatureColumns:
         competition: The data.
         folds: Its splits.
         trials: Models whose columns are wanted.
-        folder: The feature cache. Without one, a column is traced by its name alone.
+        store: The feature cache. Without one, a column is traced by its name alone.
     """
 
-    def __init__(self, competition: Competition, folds: Folds, trials: Iterable[Trial], folder: Path | None) -> None:
-        self.competition, self.folds, self.folder = competition, folds, folder
+    def __init__(
+        self, competition: Competition, folds: Folds, trials: Iterable[Trial], store: FeatureStore | None
+    ) -> None:
+        self.competition, self.folds, self.store = competition, folds, store
         self._known = {name: Source("", name) for name in competition.kinds}
         for name, table in competition.tables.items():
             side = {name: Source(name, "")} | {f"{name}.{column}": Source(name, column) for column in table}
@@ -64,11 +70,9 @@ class FeatureColumns:
         described = {}
         for trial in trials:
             described |= dict(zip(trial.feature_keys, trial.recipe.get("features") or (), strict=False))
-        for key, recipe in described.items() if folder else ():
-            feature = _Feature(key, recipe["$spec"].partition(".")[2], self._read_by(key, recipe))
-            frames = [self._frame(key, split) for split in range(folds.n_splits)]
-            names = {name for frame in frames if frame is not None for name in frame}
-            self._features |= dict.fromkeys(names or [feature.name], feature)
+        for key, recipe in described.items():
+            if store and key.isalnum():  # A teammate's record may hold any text.
+                self._add(store, key, recipe)
 
     def sources(self, name: str) -> list[Source]:
         """Return what a column is made from: those of its feature's inputs that its name mentions, or else all.
@@ -93,7 +97,7 @@ class FeatureColumns:
         Args:
             name: An output column.
         """
-        return name in self._features and self._load(self._features[name].key) is not None
+        return name in self._features and not any("." in block for block in self._features[name].blocks.values())
 
     def values(self, name: str, positions: np.ndarray) -> pd.Series | None:
         """Return a column as the models saw it while validating, or None if the cache lacks it.
@@ -105,35 +109,43 @@ class FeatureColumns:
         rows, splits = self.folds.scored_rows[positions], self.folds.scored_splits[positions]
         if name in self.competition.kinds:
             return self.competition.rows[name].take(rows).reset_index(drop=True)
-        pieces = []
-        for split in np.unique(splits).tolist() if name in self._features else ():
-            if (frame := self._frame(self._features[name].key, split)) is None or name not in frame:
-                return None
-            pieces.append(frame[name].take(rows[splits == split]))
+        blocks = self._features[name].blocks if name in self._features else {}
+        pieces = [
+            frame[name].take(rows[splits == split]).set_axis(np.flatnonzero(splits == split))
+            for split, block in blocks.items()
+            if (frame := self._load(block)) is not None and name in frame
+        ]
         if not pieces:
             return None
-        values = pd.concat(pieces, ignore_index=True)
+        values = pd.concat(pieces).reindex(range(len(rows)))  # A searched column is absent from some splits.
         return values if values.dtype.kind in "fiub" else values.astype("category")
 
-    def _frame(self, key: str, split: int) -> pd.DataFrame | None:
-        plain = self._load(key)
-        return self._load(f"{key}.{split}") if plain is None else plain
+    def _add(self, store: FeatureStore, key: str, recipe: dict[str, Any]) -> None:
+        splits, kind = range(self.folds.n_splits), recipe["$spec"].partition(".")[2]
+        blocks = {split: key if self._load(key) is not None else f"{key}.{split}" for split in splits}
+        if kind == PerSplit.__name__:
+            with suppress(InputError):
+                chosen = revive(recipe)
+                blocks = {split: store.block_key(chosen, split) for split in splits}
+        feature = _Feature(kind, self._read_by(store, key, recipe), blocks)
+        frames = [frame for frame in map(self._load, set(blocks.values())) if frame is not None]
+        self._features |= dict.fromkeys({name for frame in frames for name in frame} or [kind], feature)
 
-    def _load(self, key: str) -> pd.DataFrame | None:
-        """Dense outputs are mapped into memory, so this reads little. A teammate's record may hold any key."""
-        if key not in self._frames:
-            stored = find_block(self.folder, key) if self.folder and re.fullmatch(r"\w+(\.\d+)?", key) else None
-            self._frames[key] = stored.load(stored.path) if stored and stored.path.suffix == ".arrow" else None
-        return self._frames[key]
+    def _load(self, block: str) -> pd.DataFrame | None:
+        """Dense outputs are mapped into memory, so this reads little."""
+        if block not in self._frames:
+            stored = find_block(self.store.folder, block) if self.store else None
+            self._frames[block] = stored.load(stored.path) if stored and stored.path.suffix == ".arrow" else None
+        return self._frames[block]
 
-    def _read_by(self, key: str, recipe: dict[str, Any]) -> tuple[Source, ...]:
+    def _read_by(self, store: FeatureStore, key: str, recipe: dict[str, Any]) -> tuple[Source, ...]:
         """What a feature's arguments name, or else what it was seen to read. Keys only lead to a side table."""
         texts = {path: value for path, value in leaves(recipe) if isinstance(value, str)}
         joins = tuple(path.removesuffix("table") for path in texts if path.rpartition(".")[2] == "table")
         found = [Source(texts[f"{join}table"], texts.get(f"{join}column", "")) for join in joins]
         own = [text for path, text in texts.items() if not path.startswith(joins)]
         found += [Source("", text) for text in own if text in self.competition.kinds]
-        if not found and self.folder and key.isalnum() and (reads := FeatureCache(self.folder).reads(key)):
+        if not found and (reads := FeatureCache(store.folder).reads(key)):
             found = [Source(name, "") for name in sorted(reads.tables)]
             found += [Source("", name) for name in self.competition.kinds if name in reads.columns]
         return tuple(dict.fromkeys(found))
