@@ -108,8 +108,8 @@ def _by_closeness(competition: Competition) -> Choice:
     nearness = None if best and best.excess > 0.9 else find_nearness(competition, sample)
     doubts: tuple[str, ...] = ()
     if nearness and (not best or nearness.excess > best.excess + 2 * LEAST_EXCESS):
-        if nearness.shows_copies and (choice := _clustered(competition, nearness)):
-            return choice
+        if nearness.shows_copies and (clusters := _clustered(competition, nearness)):
+            return clusters
         if not best and nearness.excess >= 0.2:
             doubts = (
                 f"Test rows lie further from training than validation rows will: {_told(nearness)} cv may be too good.",

@@ -98,6 +98,7 @@ def unnamed_overlaps(competition: Competition, sample: ColumnSample) -> list[Ove
         sample: On which candidates are screened, before the best are measured on all rows.
     """
     alike = sample.alike
+    keys: dict[tuple[str, ...], np.ndarray]
     keys = {(name,): codes for name, codes in sample.codes.items() if competition.kinds[name] == "number"}
     if len(alike) > 1:
         # A column that never repeats, such as a second id, may differ between copies.

@@ -112,6 +112,7 @@ def _as_described_now(stored: dict[str, Any] | None) -> Any:
     if stored is None:
         return None
     name = {"Splitter.Automatic": "Splitter.AutomaticSplitter"}.get(stored["$spec"], stored["$spec"])
+    gained: dict[str, dict[str, Any]]
     gained = {"Splitter.AutomaticSplitter": {"repeats": 1}, "Splitter.TimeWindows": {"within": []}}
     return gained.get(name, {}) | stored | {"$spec": name}
 
@@ -193,7 +194,8 @@ def _read(
 
 
 def _kind(stored: dict[str, Any], competition: Competition) -> FoldKind:
-    kind = FoldKind(**{name: tuple(value) if isinstance(value, list) else value for name, value in stored.items()})
+    fields: dict[str, Any] = {key: tuple(value) if isinstance(value, list) else value for key, value in stored.items()}
+    kind = FoldKind(**fields)
     dated = kind.time is not None and is_date(competition, kind.time_columns)
     gap, horizon = (to_span(length, dated) for length in kind.lengths())
     return replace(kind, gap=gap, horizon=horizon)

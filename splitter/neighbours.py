@@ -137,7 +137,8 @@ def _nearness(competition: Competition, by: tuple[str, ...]) -> Nearness | None:
     if len(train) < 2 or not len(test):
         return None
     points = space.points(np.r_[train, test])
-    known, distances = points[: len(train)], []
+    known = points[: len(train)]
+    distances: list[np.ndarray] = []
     for asked in (known[:_QUERIES], points[len(train) :]):
         squares = _squared_distances(asked, known)
         if not distances:

@@ -186,7 +186,7 @@ def _finer_columns(values: dict[str, np.ndarray]) -> list[tuple[tuple[str, ...],
     """Columns that could divide a period, with whether they are named as a part of a year. Named ones come first."""
     lengths, named = {}, set()
     for name, times in values.items():
-        moments = moments_of(without_outliers(times)) if _is_whole(times) else ()
+        moments = moments_of(without_outliers(times)) if _is_whole(times) else np.zeros(0)
         if len(moments) > 1 and moments[0] >= 0 and moments[-1] <= 366:
             lengths[name] = moments[-1]
             for word, most in _PARTS_OF_A_YEAR.items():

@@ -76,11 +76,12 @@ def readable(name: str, *errors: type[Exception]) -> Iterator[None]:
         name: The file's name, for the message.
         errors: A library's own exceptions, to catch as well.
     """
+    caught: tuple[type[BaseException], ...] = (*_DAMAGE, *errors)
     try:
         yield
     except InputError:
         raise
-    except (*_DAMAGE, *errors) as error:
+    except caught as error:
         raise InputError(f"{name} cannot be read: {str(error).rstrip('.')}. Download or save it again.") from error
 
 

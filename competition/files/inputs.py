@@ -82,7 +82,8 @@ def read_inputs(source: Source, notes: list[str]) -> Inputs:
     reading = Source(
         encoding=source.encoding, separator=source.separator, decimal=source.decimal, id=source.id, kinds=source.kinds
     )
-    roles = FileRoles(reading, files.train.name, files.test and files.test.name, (*test.columns,), (*train.columns,))
+    test_name = files.test.name if files.test else None
+    roles = FileRoles(reading, files.train.name, test_name, (*test.columns,), (*train.columns,))
     inputs = Inputs(train, test, roles, tables.get("sample"), tables.get("extra"), has_test_file="test" in tables)
     if "labels" in tables:
         _join_labels(inputs, tables["labels"], source.dayfirst)

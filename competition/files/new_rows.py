@@ -87,7 +87,9 @@ def read_new_inputs(new: TableLike, roles: FileRoles, notes: list[str]) -> NewIn
     if rows is None:
         seen = listed(one.path for one in candidates)
         raise InputError(f"{new} has no test file with the columns {listed(roles.test_columns)} (found: {seen}).")
-    inputs = NewInputs(rows.table.named_like(names), sample and sample.table.named_like(names), {}, test is not None)
+    inputs = NewInputs(
+        rows.table.named_like(names), sample.table.named_like(names) if sample else None, {}, test is not None
+    )
     notes += [f"New rows: {rows.table.name}, {rows.table.n_rows:,} rows", *rows.table.notes]
     rest = [one for one in candidates if one not in (test, sample)]
     for name, role in roles.side.items():

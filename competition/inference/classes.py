@@ -17,6 +17,7 @@ from medalist.runtime.errors import InputError
 MOST_NUMBERED_CLASSES = 20
 """With no other hint, a whole-number target with more values than this is a quantity."""
 NO_AND_YES = (("0", "1"), ("false", "true"), ("no", "yes"), ("n", "y"), ("f", "t"), ("否", "是"))
+_STRAY_SHARE = 0.01
 _NUMBER = r"^\W{0,3}\d[\d.,' ]*(e[-+]?\d+)? ?[%\pL]{0,3}$"
 
 
@@ -35,7 +36,8 @@ class Target:
         spelt: The cells.
         n_levels: The number of different values.
         format: How its numbers are spelt.
-        strays: The cells that keep a column of many different numbers from being numbers.
+        strays: The cells that keep a column of numbers from being numbers.
+        are_strays_rare: Whether they are too few to be classes.
     """
 
     name: str
@@ -44,6 +46,7 @@ class Target:
     n_levels: int
     format: Format
     strays: Sequence[str] = ()
+    are_strays_rare: bool = False
 
     @classmethod
     def of(cls, tables: Sequence[Table], name: str) -> "Target":
@@ -58,11 +61,13 @@ class Target:
         unsure = is_blank(values) & (values.str.lower() != "none")
         values = values.mask(unsure) if values[~unsure].nunique() == 2 and unsure.mean() < 0.05 else values
         n_levels = values.nunique()
-        is_quantity = contains(pd.Series(words.cat.categories), _NUMBER).sum() > max(
-            MOST_NUMBERED_CLASSES, n_levels / 2
-        )
-        strays = list(parse_column(tables, name, True, "number").strays) if is_quantity else []
-        return cls(name, values, spelt, n_levels, parsed.format, strays if len(strays) < n_levels / 2 else ())
+        is_number = contains(pd.Series(words.cat.categories), _NUMBER).to_numpy()
+        is_quantity = is_number.sum() > max(MOST_NUMBERED_CLASSES, n_levels / 2)
+        is_mostly_numbers = is_quantity or is_number[words.cat.codes[words.notna()]].mean() > 0.9
+        strays = parse_column(tables, name, True, "number").strays if is_mostly_numbers else {}
+        are_rare = sum(strays.values()) <= _STRAY_SHARE * len(values)
+        is_odd = len(strays) < n_levels / 2 and (is_quantity or are_rare)
+        return cls(name, values, spelt, n_levels, parsed.format, list(strays) if is_odd else [], are_rare)
 
     @property
     def is_numeric(self) -> bool:

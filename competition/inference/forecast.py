@@ -33,6 +33,7 @@ class Forecast:
         series: The columns that name a series.
         attributes: A row for each series, with the columns that never vary within it.
         dayfirst: The user's setting.
+        was_wide: Whether the training table had a column for each period.
     """
 
     identity: Identity
@@ -41,6 +42,7 @@ class Forecast:
     series: tuple[str, ...] = ()
     attributes: Table | None = None
     dayfirst: bool | None = None
+    was_wide: bool = False
 
     def rows(self, sample: Table) -> Table:
         """Return the rows that `sample` asks for."""
@@ -63,7 +65,7 @@ class Forecast:
 
 def rows_from_sample(inputs: Inputs, source: Source, notes: list[str], doubts: list[str]) -> Forecast:
     """Make `inputs.test` from the sample submission, and `inputs.train` one row for each period if it is wide."""
-    sample = inputs.test
+    sample = inputs.sample or inputs.test
     names = list(sample.columns)[has_index_column(sample, inputs.train) :]
     if len(names) < 2:
         raise InputError(f"There is no test file, and {sample.name} has no id to say what to predict. Set --test FILE.")
@@ -84,9 +86,9 @@ def rows_from_sample(inputs: Inputs, source: Source, notes: list[str], doubts: l
         forecast = Forecast(identity, times=tuple(periods.future(outputs)))
     elif key:
         forecast = Forecast(Identity("_".join(key), key, reason, in_sample=key))
-        rows, target = _find(sample, train, key, source.dayfirst), (targets or list(train.columns))[-1]
-        if (rows >= 0).all():
-            return _take_unlabelled(inputs, forecast, rows, target, notes)
+        found, target = _find(sample, train, key, source.dayfirst), (targets or list(train.columns))[-1]
+        if (found >= 0).all():
+            return _take_unlabelled(inputs, forecast, found, target, notes)
     else:
         forecast = _split_ids(sample, names[0], train.without([*targets, *names[1:]]))
     rows, columns = forecast.rows(sample), forecast.identity.columns
@@ -96,7 +98,7 @@ def rows_from_sample(inputs: Inputs, source: Source, notes: list[str], doubts: l
     if series and (fixed := fixed_columns(train, series, [name for name in others if not name.startswith(UNNAMED)])):
         first = np.unique(hash_rows(train, series), return_index=True)[1]
         forecast = replace(forecast, series=series, attributes=train.only([*series, *fixed]).take(first))
-    forecast = replace(forecast, dayfirst=source.dayfirst)
+    forecast = replace(forecast, dayfirst=source.dayfirst, was_wide=periods is not None)
     inputs.test = forecast.rows(sample)
     notes.append(f"No test file: {inputs.test.n_rows:,} rows to predict, made from {sample.name}")
     for name in series or columns[:1] * (len(columns) > 1):
@@ -111,7 +113,7 @@ def rows_from_sample(inputs: Inputs, source: Source, notes: list[str], doubts: l
 
 def _take_unlabelled(inputs: Inputs, forecast: Forecast, rows: np.ndarray, target: str, notes: list[str]) -> Forecast:
     """One file holds all the rows, and leaves the target blank on those that the sample lists."""
-    train, sample = inputs.train, inputs.test
+    train, sample = inputs.train, inputs.sample or inputs.test
     test = train.take(pd.unique(rows))
     if not any(is_blank(test.strings(name)).all() for name in (target, *train.columns)):
         raise InputError(f"There is no test file, and {sample.name} lists only training rows. Set --test FILE.")
@@ -130,7 +132,9 @@ def _split_ids(sample: Table, name: str, train: Table) -> Forecast:
         cells = [train.strings(column).drop_duplicates().dropna().str.strip() for column in columns]
         pattern = re.escape(joiner).join(f"(?P<p{at}>{_part(values, joiner)})" for at, values in enumerate(cells))
         parts = extract(ids, f"^{pattern}$")
-        known = sum(parts.iloc[:, at].isin(values).mean() for at, values in enumerate(cells))
+        pairs = [(parts.iloc[:, at], values) for at, values in enumerate(cells)]
+        # Shop 1 on day 40 could be read as day 1 of a shop 40, but the ids name all shops and not all days.
+        known = sum(part.isin(values).mean() + 0.1 * values.isin(part).mean() for part, values in pairs)
         if known > most_known and parts.notna().all(axis=None) and pd.Index(hash_rows(train, columns)).is_unique:
             reason = f"{sample.name} spells it {joiner.join(columns)}"
             best, most_known = Forecast(Identity(name, columns, reason, joiner or "_", (name,)), f"^{pattern}$"), known

@@ -31,7 +31,7 @@ class Goal:
         labels: For the rows of all labelled tables end to end; NaN where the target is blank.
         spellings: Each target's classes.
         format: How the first target spells its numbers.
-        tags: How the target column is split, if its cells hold several labels.
+        tags: How the submission joins the labels, if a cell holds several.
     """
 
     task: Task
@@ -113,13 +113,15 @@ def _check(target: Target, train: Table, metric: Metric | None, source: Source) 
     if (own := target.values.iloc[: train.n_rows].dropna()).nunique() < 2:
         found = f"has only one value, {target.spelt[own.index[0]]!r}" if len(own) else "is blank on every row"
         raise InputError(f"{train.name}: the target {target.name!r} {found}. Check --target and --train.")
-    kind = source.task or (metric and metric.tasks[0])
-    if target.strays and kind not in ("multiclass", "binary") and source.classes is None:
+    may_be_classes = not target.are_strays_rare and metric is not None and metric.tasks[0] in ("multiclass", "binary")
+    if target.strays and not may_be_classes and source.task not in ("multiclass", "binary") and source.classes is None:
         rows = np.flatnonzero(target.spelt.isin(target.strays))
         place = f", first on row {rows[0] + 1:,}" if len(rows) else ""
         raise InputError(
             f"{train.name}: the target {target.name!r} holds numbers, but also {listed(map(repr, target.strays), 5)}"
             f"{place}. Make those cells numbers, or empty to leave their rows out."
+            + """ If they are classes, set `task="multiclass"`."""
+            * (metric is None or "multiclass" in metric.tasks)
         )
 
 
@@ -136,6 +138,8 @@ def _as_tags(
         return None
     names, labels = tags.split(target.spelt)
     task = Task.of("binary", names, ("0", "1"))
+    if asked is not None:
+        tags = tags.as_shown(asked.iloc[:, 0].dropna(), names)
     return Goal(task, metric_for_tags(metric), labels, (task.classes,) * len(names), target.format, tags)
 
 

@@ -58,8 +58,8 @@ def follow_all(
 
 def coverage(found: np.ndarray) -> tuple[float, int]:
     """The share of the rows that were looked up and had a match, and how many were looked up."""
-    asked = np.count_nonzero(found > -2)
-    return np.count_nonzero(found >= 0) / max(asked, 1), asked
+    asked = int(np.count_nonzero(found > -2))
+    return int(np.count_nonzero(found >= 0)) / max(asked, 1), asked
 
 
 def _keys(near: Columns, far: Columns, table: str, id_name: str) -> tuple[str, ...]:

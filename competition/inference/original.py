@@ -70,5 +70,9 @@ def _hashes(tables: Sequence[Table], columns: Sequence[str]) -> list[np.ndarray]
         numbers = [plain_numbers(table, column) for table in tables]
         for frame, table, values in zip(frames, tables, numbers, strict=True):
             is_numeric = values is not None and all(other is not None for other in numbers)
-            frame[column] = np.float32(values) if is_numeric else folded(table.strings(column).str.strip())
+            frame[column] = (
+                pd.Series(values).clip(-1e38, 1e38).astype("float32")
+                if is_numeric
+                else folded(table.strings(column).str.strip())
+            )
     return [pd.util.hash_pandas_object(pd.DataFrame(frame), index=False).to_numpy() for frame in frames]

@@ -1,7 +1,7 @@
 """What each table and column is for, settled before the work of typing the columns."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -16,10 +16,11 @@ from medalist.competition.inference.forecast import Forecast, rows_from_sample
 from medalist.competition.inference.ids import Identity, counts_rows, find_identity, has_index_column
 from medalist.competition.inference.labels import Goal, find_goal, given_metric, is_survival
 from medalist.competition.inference.original import adopt_original, drop_training_copies
-from medalist.competition.inference.rows import without_sum_row
+from medalist.competition.inference.rows import without_footer, without_sum_row
 from medalist.competition.inference.survival import event_and_time
 from medalist.competition.inference.targets import absent_columns, find_targets, given_targets, is_absent, is_stub
 from medalist.competition.inference.values import parse_column
+from medalist.competition.inference.wide import only_names_series
 from medalist.competition.source import Source
 from medalist.competition.submission.columns import choose_columns, training_cells
 from medalist.competition.submission.layout import Layout
@@ -63,11 +64,13 @@ def make_plan(source: Source, notes: list[str], doubts: list[str]) -> Plan:
     inputs, metric = read_inputs(source, notes), given_metric(source)
     inputs.train = without_sum_row(inputs.train, notes)
     reshape: Events | Forecast | None = None
-    if inputs.has_test_file:
+    if inputs.has_test_file and not only_names_series(inputs, source.dayfirst):
         identity = _settle_identity(inputs, source, notes)
     else:
         reshape = rows_from_sample(inputs, source, notes, doubts)
         identity = reshape.identity
+        if reshape.was_wide and metric is None and source.task is None:
+            source = replace(source, task="regression")
     train, test = inputs.train, inputs.test
     sample = inputs.sample if source.submission is None else None
     tables = [train, test, *inputs.side.values()]
@@ -92,6 +95,7 @@ def make_plan(source: Source, notes: list[str], doubts: list[str]) -> Plan:
     notes += [f"Id: {identity.name} ({identity.reason})", f"Target: {listed(targets)} ({reason})"]
     if inputs.extra is not None and (missing := [name for name in targets if name not in inputs.extra]):
         raise InputError(f"{inputs.extra.name} lacks the target {listed(missing)}. Name it as {train.name} does.")
+    inputs.train = train = without_footer(train, train.only(test.columns).without(targets), notes)
     if reshape is None and source.submission is None:
         if reshape := gather_events(inputs, identity, targets, dropped, source.dayfirst):
             notes.append(f"Many rows for each {identity.name}: {train.n_rows:,} become {inputs.train.n_rows:,}")
@@ -108,7 +112,7 @@ def make_plan(source: Source, notes: list[str], doubts: list[str]) -> Plan:
     goal = find_goal(labelled, targets, metric, pd.DataFrame(shown) if shown else None, source, notes)
     if goal.task.kind == "ranking" and not group:
         raise _no_group(goal, train, test, [*targets, *weight])
-    layout = choose_columns(identity, sample, outputs, goal, source, doubts)
+    layout = choose_columns(identity, sample, outputs, is_wide, goal, source, doubts)
     known = training_cells(layout, goal, identity, train)
     layout = arrange(layout, identity, test, inputs.sample, known, source.dayfirst, notes)
     keep_linked(inputs, targets, dropped, source.tables is not None, notes, identity.columns)

@@ -92,6 +92,18 @@ def without_sum_row(table: Table, notes: list[str]) -> Table:
     return table
 
 
+def without_footer(table: Table, inputs: Table, notes: list[str]) -> Table:
+    """Leave out the last few rows of `table` if they are blank in all its `inputs`, the id included."""
+    end = table.n_rows
+    while len(inputs.columns) > 1 and end > max(table.n_rows - 5, 2):
+        if any(cells[end - 1].is_valid for cells in inputs.columns.values()):
+            break
+        end -= 1
+    if end < table.n_rows:
+        notes.append(f"Left out: {table.name} from row {end + 1:,} on, which has no id and no inputs")
+    return table.keep(np.arange(table.n_rows) < end)
+
+
 def _is_sum_row(table: Table, row: int) -> bool:
     """Whether half of the row's numbers are sums or means. One sum must lie outside its column's range."""
     names = list(table.columns)
@@ -113,7 +125,7 @@ def _is_sum_row(table: Table, row: int) -> bool:
 def _is_outlier(values: np.ndarray) -> bool:
     """Whether the first value lies outside the range of the others."""
     others = values[1:][np.isfinite(values[1:])]
-    return np.count_nonzero(others) >= 5 and bool(values[0] < others.min() or values[0] > others.max())
+    return bool(np.count_nonzero(others) >= 5 and not others.min() <= values[0] <= others.max())
 
 
 def _summary(table: Table, column: str, row: int) -> Literal["sum", "mean"] | None:

@@ -56,6 +56,17 @@ class Periods:
         return self.times(outputs)
 
 
+def only_names_series(inputs: Inputs, dayfirst: bool | None) -> bool:
+    """Whether the test file has none of a wide training table's periods, and the sample asks for its series."""
+    train, sample = inputs.train, inputs.sample
+    if sample is None or len(inputs.test.columns) > len(train.columns) / 2:
+        return False
+    key, names = next(iter(sample.columns)), _period_columns(train, dayfirst)
+    if not names or key not in train or any(name in inputs.test or name in sample for name in names):
+        return False
+    return bool(sample.strings(key).isin(train.strings(key)).all() and train.n_rows == sample.n_rows)
+
+
 def melt(inputs: Inputs, target: str, dayfirst: bool | None, notes: list[str]) -> Periods | None:
     """If the training table has a column for each period, give it a row for each, with the value in `target`."""
     train = inputs.train

@@ -22,9 +22,15 @@ _BOUNDS = (r"low|min|left|(?<![a-z])(lo|lb)(?![a-z])", r"med|mid", r"up|high|max
 
 
 def choose_columns(
-    identity: Identity, sample: Table | None, outputs: Sequence[str], goal: Goal, source: Source, doubts: list[str]
+    identity: Identity,
+    sample: Table | None,
+    outputs: Sequence[str],
+    is_wide: bool,
+    goal: Goal,
+    source: Source,
+    doubts: list[str],
 ) -> Layout:
-    """A layout with no rows yet. `outputs` are the sample's prediction columns, or for a wide one the target."""
+    """A layout with no rows yet. `outputs` are the sample's prediction columns, or if it `is_wide` the target."""
     task, takes_labels = goal.task, goal.metric.takes == "labels" and bool(goal.task.classes)
     if source.submission is not None and not callable(source.submission):
         raise InputError(f"`submission` is {source.submission!r}. Give a function `(predictions, test)`.")
@@ -40,7 +46,7 @@ def choose_columns(
         task=task,
         takes_labels=takes_labels,
         spellings=goal.spellings,
-        joiner=goal.tags.joiner if goal.tags and is_joined else None,
+        tags=goal.tags if is_joined else None,
         shaper=source.submission and Shaper(source.submission),
     )
     if sample is None:
@@ -48,7 +54,6 @@ def choose_columns(
             return layout
         return replace(layout, style=find_style(goal.format, goal.labels, None, source.submission_scale))
     shown = [sample.strings(name if name in sample else list(sample.columns)[-1])[:5000] for name in outputs]
-    is_wide = outputs[0] not in sample
     filled = set(sample.columns).difference(identity.in_sample) if is_wide else set(outputs)
     places = [at for at, name in enumerate(sample.columns) if name not in filled]
     ids = {at: sample.strings(list(sample.columns)[at])[:1] for at in places}

@@ -1,12 +1,12 @@
 """The submission in the host's exact format: its columns, its rows, its spelling of ids and labels."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from medalist.competition.inference.tags import Tags
 from medalist.competition.submission.shaping import Shaper
 from medalist.competition.submission.spelling import NumberStyle
 from medalist.competition.task import Task
@@ -28,7 +28,7 @@ class Layout:
         takes_labels: Whether the predictions are classes and not numbers.
         spellings: Each target's classes as the submission spells them.
         style: How it spells numbers.
-        joiner: What stands between several labels in one cell, if the targets are such labels.
+        tags: How several labels are joined, if the targets are labels that share one cell.
         has_index: Whether the first column only counts the rows.
         repeats: How many rows each id has, for the k best classes as k rows.
         known: The cells of the training rows that the sample lists too, indexed by id.
@@ -43,7 +43,7 @@ class Layout:
     takes_labels: bool
     spellings: tuple[tuple[str, ...], ...]
     style: NumberStyle = field(default_factory=NumberStyle)
-    joiner: str | None = None
+    tags: Tags | None = None
     has_index: bool = False
     repeats: int = 1
     known: pd.DataFrame | None = None
@@ -115,8 +115,9 @@ class Layout:
 
     def _cells(self, decoded: np.ndarray) -> list[np.ndarray]:
         task = self.task
-        if self.joiner is not None:
-            return [_joined(self.joiner, (np.array(task.targets, object)[row > 0] for row in decoded))]
+        if self.tags is not None:
+            names = np.array(task.targets, object)
+            return [np.array([self.tags.join(names[row > 0].tolist()) for row in decoded], object)]
         if not self.takes_labels:
             if task.is_binary and len(self.outputs) > len(task.targets):
                 decoded = np.hstack([1 - decoded, decoded])
@@ -124,14 +125,10 @@ class Layout:
         positions = decoded.astype(int)
         if positions.shape[1] > len(task.targets):  # The k best classes.
             best = np.array(self.spellings[0], object)[positions]
-            return [_joined(" ", best)] if len(self.outputs) == 1 else list(best.T)
+            return [np.array(list(map(" ".join, best)), object)] if len(self.outputs) == 1 else list(best.T)
         if len(self.outputs) > len(task.targets):
             return [(positions[:, 0] == at).astype(int) for at in self.outputs]
         return [np.array(self.spellings[at], object)[positions[:, at]] for at in self.outputs]
-
-
-def _joined(joiner: str, rows: Iterable[np.ndarray]) -> np.ndarray:
-    return np.array([joiner.join(row) for row in rows], object)
 
 
 def _with_known(cells: np.ndarray, is_known: np.ndarray, known: np.ndarray) -> np.ndarray:

@@ -74,7 +74,7 @@ def arrange(
         order = match_rows(next(parts), next(parts), dayfirst)
     else:
         order = match_ids(asked, own, dayfirst)
-    n_listed = np.count_nonzero(np.bincount(order[order >= 0]))
+    n_listed = int(np.count_nonzero(np.bincount(order[order >= 0])))
     if (others := asked[order < 0]).size:
         known = find_known(others) if n_listed else pd.DataFrame()
         if (missing := others[~others.isin(known.index)]).size:
@@ -89,7 +89,7 @@ def arrange(
         return _for_test_file(replace(layout, repeats=len(order) // n_listed), identity, test)
     if n_listed < test.n_rows:
         notes.append(f"The submission leaves out {test.n_rows - n_listed:,} test rows, as {sample.name} does")
-    is_ranked = layout.takes_labels and len(layout.outputs) == 1 and layout.joiner is None
+    is_ranked = layout.takes_labels and len(layout.outputs) == 1 and layout.tags is None
     return replace(filled, order=order, repeats=int(np.bincount(order[order >= 0]).max()) if is_ranked else 1)
 
 

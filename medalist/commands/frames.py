@@ -46,7 +46,7 @@ def on_test_rows(store: TrialStore, names: Sequence[str]) -> pd.DataFrame:
     c = store.competition
     tables = [_columns(store, trial, trial.predictions.test) for trial in finished_trials(store, names)]
     table = pd.concat(tables, axis=1).set_axis(_index(spelt_test_ids(c), c.ids.name))
-    return table.take(pd.unique(np.concatenate([c.layout.order, np.arange(c.n_test)])))
+    return table.take(pd.unique(np.concatenate([c.layout.order[c.layout.order >= 0], np.arange(c.n_test)])))
 
 
 def _columns(store: TrialStore, trial: Trial, values: np.ndarray) -> pd.DataFrame:

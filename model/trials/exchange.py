@@ -141,10 +141,11 @@ def import_tables(store: TrialStore, valid: pd.DataFrame, test: pd.DataFrame, na
 
 def spelt_test_ids(competition: Competition) -> pd.Series:
     """As the submission spells them, where it names each row: a test file without ids has no others that users know."""
-    spelt = list(competition.layout.ids.values())
-    if len(spelt) != 1 or len(spelt[0]) != competition.n_test or not spelt[0].is_unique:
+    layout = competition.layout
+    spelt = list(layout.ids.values())[layout.has_index :]
+    if len(spelt) != 1 or not np.array_equal(np.sort(layout.order), np.arange(competition.n_test)):
         return competition.test_ids
-    return spelt[0].take(np.argsort(competition.layout.order))
+    return spelt[0].take(np.argsort(layout.order)) if spelt[0].is_unique else competition.test_ids
 
 
 def _id_column(table: pd.DataFrame, competition: Competition) -> str:

@@ -64,6 +64,25 @@ def test_with_no_test_file_the_rows_are_in_the_samples_ids(joiner, load):
     assert with_column(reloaded(competition, sample), "size").equals(submission)
 
 
+def test_a_day_number_in_the_id_is_told_from_a_shop_number_and_stays_a_number(load):
+    train = pd.DataFrame({"shop": np.tile([1, 2, 3], 40), "day": np.arange(40).repeat(3), "y": A[:120]})
+    sample = pd.DataFrame({"id": ["40_1", "40_2", "40_3", "41_1"], "y": 0})
+    competition = load({"train": train, "sample_submission": sample})
+    assert competition.kinds == {"shop": "key", "day": "number"}
+    assert with_column(competition, "day")["y"].tolist() == [40, 40, 40, 41]
+
+
+@pytest.mark.parametrize("has_test_file", [False, True])
+@pytest.mark.parametrize("outputs", [["next"], ["F1", "F2"]])
+def test_months_as_columns_continue_by_months(outputs, has_test_file, load):
+    train = pd.DataFrame(np.arange(60).reshape(5, 12) % 4, columns=[f"2020-{month:02}" for month in range(1, 13)])
+    pages = pd.DataFrame({"page": list("abcde")})
+    tables = {"train": pages.join(train), "sample_submission": pages.assign(**dict.fromkeys(outputs, 0))}
+    competition = load(tables | ({"test": pages} if has_test_file else {}))
+    submission = competition.layout.frame(competition.rows["date"].dt.month.to_numpy()[60:])
+    assert submission.iloc[4].to_dict() == {"page": "e"} | {name: at + 1 for at, name in enumerate(outputs)}
+
+
 def test_the_rows_that_the_sample_lists_may_be_unlabelled_in_the_only_file(load):
     table = pd.DataFrame({"shot": np.arange(N), "a": A, "made": np.where(np.arange(N) % 5, A > 0, np.nan)})
     competition = load({"data": table, "sample_submission": table[::5][["shot"]].assign(made=0.5)})

@@ -58,6 +58,11 @@ def test_a_stray_cell_in_a_numeric_target_is_named(stray, every, metric, load):
         load(files(y=np.where(np.arange(N) % every == 3, stray, COUNT % 83)), metric=metric)
 
 
+def test_a_rare_stray_cell_adds_no_class_unless_asked(load):
+    tables = files(y=np.where(np.arange(N) == 5, "O", np.where(A > 0, "1", "0")))
+    assert suggested(load, tables, metric="auc").task.classes == ("0", "1", "O")
+
+
 def test_a_target_with_a_unit_is_a_number_and_a_few_numbered_classes_may_have_a_word(load):
     assert load(files(y=[f"{n} kg" for n in COUNT])).labels[:, 0].tolist() == list(COUNT[:N_TRAIN])
     assert load(files(y=["1", "2", "3", "4+"] * 65)).task.classes == ("1", "2", "3", "4+")
@@ -74,6 +79,12 @@ def test_a_sum_row_is_not_trained_on(label, load):
     total = pd.DataFrame({"id": [label], "y": [tables["train"]["y"].sum()]})
     competition = load(tables | {"train": pd.concat([tables["train"].astype({"id": object}), total])})
     assert competition.labels[:, 0].tolist() == list(COUNT[:N_TRAIN] / 4)
+
+
+def test_rows_below_the_data_that_have_only_a_target_are_not_trained_on(load):
+    tables = files(y=COUNT)
+    footer = pd.DataFrame({"y": [COUNT.sum(), COUNT.mean()]})
+    assert load(tables | {"train": pd.concat([tables["train"], footer])}).n_train == N_TRAIN
 
 
 def test_a_quantity_that_never_repeats_stays_an_input(load):

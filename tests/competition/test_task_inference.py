@@ -67,6 +67,12 @@ def test_several_labels_in_a_cell_are_binary_targets_and_are_joined_again(joiner
     assert competition.layout.frame(np.tile([1, 0, 0, 1], (60, 1)))["y"][0] == f"cloud{joiner}water"
 
 
+@pytest.mark.parametrize(("shown", "written"), [("haze;road", "cloud;water"), ("['haze']", "['cloud', 'water']")])
+def test_labels_spelt_as_lists_are_joined_as_the_sample_shows(shown, written, load):
+    competition = load(files(y=[str(NAMES[row].tolist()) for row in MARKS], sample={"y": shown}), metric="f1")
+    assert competition.layout.frame(np.tile([1, 0, 0, 1], (60, 1)))["y"][0] == written
+
+
 def test_classes_of_several_words_are_no_tags(load):
     competition = load(files(y=["very low", "low", "medium", "high", "very high"] * 52), metric="macro_f1")
     assert (competition.task.kind, len(competition.task.classes)) == ("multiclass", 5)
