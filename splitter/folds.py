@@ -172,7 +172,7 @@ class Folds:
     @cached_property
     def repeats(self) -> list[range]:
         """The splits of each repeat of K-fold, which validate every row once; empty for other folds."""
-        found: list[Any] = []
+        found: list[range] = []
         count = np.zeros(self.roles.shape[1], np.int16)
         for split, roles in enumerate(self.roles):
             count += roles == VALID
