@@ -201,7 +201,7 @@ def test_limits_are_refused_under_a_cap_on_memory_and_time(tmp_path):
         ("train.zip", deep, "more than 3 archives deep"),
         ("train.csv", (",".join(f"c{at}" for at in range(MAX_COLUMNS + 1)) + "\n").encode() * 3, "has 50,001 columns"),
         ("train.csv", b"id,x,y\n" + b"1,2,3\n" * 40 + b"2," + b"a" * (MAX_CELL_BYTES + 1) + b",0\n", "a cell of over"),
-        ("train.csv", b'id,x,y\n1,"' + b"2,3,4\n" * 2_000_000, "a cell of over"),
+        ("train.csv", b'id,x,y\n1,"' + b"2,3,4\n" * 2_000_000, "a quotation mark that is not closed"),
         ("train.csv", f"id,x,y\n{classes}".encode(), "has 10,001 classes"),
     ]
     folders = [tmp_path / str(at) for at in range(len(cases))]

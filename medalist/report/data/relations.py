@@ -96,7 +96,7 @@ def _duplicates(frame: pd.DataFrame, rows: np.ndarray) -> tuple[np.ndarray, np.n
     for name in frame:
         if not len(rows):
             break
-        codes, levels = pd.factorize(frame[name].array.take(rows))
+        codes, levels = pd.factorize(frame[name].take(rows))
         groups = pd.factorize(groups * (len(levels) + 1) + codes + 1)[0]
         repeated = np.bincount(groups)[groups] > 1
         rows, groups = rows[repeated], groups[repeated]
