@@ -46,6 +46,7 @@ nav:
       - folds.md
       - features.md
       - feature-library.md
+      - learners.md
       - models.md
       - ensembles.md
       - report.md

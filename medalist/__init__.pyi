@@ -111,6 +111,7 @@ from .model import SVM as SVM
 from .model import TPE as TPE
 from .model import CatBoost as CatBoost
 from .model import Choice as Choice
+from .model import Discriminant as Discriminant
 from .model import Estimator as Estimator
 from .model import ExtraTrees as ExtraTrees
 from .model import Fitted as Fitted

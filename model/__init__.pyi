@@ -1,6 +1,7 @@
 from .learners import KNN as KNN
 from .learners import SVM as SVM
 from .learners import CatBoost as CatBoost
+from .learners import Discriminant as Discriminant
 from .learners import Estimator as Estimator
 from .learners import ExtraTrees as ExtraTrees
 from .learners import GradientBoosting as GradientBoosting

@@ -7,6 +7,7 @@ from .forests import RandomForest as RandomForest
 from .kernel import KNN as KNN
 from .kernel import SVM as SVM
 from .light_gbm import LightGBM as LightGBM
+from .linear import Discriminant as Discriminant
 from .linear import Linear as Linear
 from .linear import NaiveBayes as NaiveBayes
 from .neural import NeuralNet as NeuralNet

@@ -30,6 +30,7 @@ class Size:
         columns: Of the dense outputs.
         sparse_entries: Per row, of the sparse outputs.
         outputs: The width of the predictions.
+        levels: How many each category column has.
     """
 
     rows: int
@@ -37,6 +38,7 @@ class Size:
     columns: int
     sparse_entries: float
     outputs: int
+    levels: tuple[int, ...] = ()
 
 
 class Learner(Spec):

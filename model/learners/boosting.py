@@ -41,6 +41,15 @@ def column_share(share: float, columns: int) -> float:
     return min(1.0, max(share, math.ceil(100 * FEWEST_COLUMNS / max(columns, 1)) / 100))
 
 
+def trees_per_round(size: Size) -> float:
+    """Return what a tree for each output costs, in whole trees. A class with few rows gets a small one.
+
+    Args:
+        size: Of the split.
+    """
+    return max(1.0, min(size.outputs, math.sqrt(size.outputs * size.rows / 100)))
+
+
 class Booster(LibraryLearner):
     """Gradient boosting, with early stopping that does not flatter the score.
 
@@ -57,6 +66,7 @@ class Booster(LibraryLearner):
     can_boost_from: ClassVar[bool] = True
     share_argument: ClassVar[str] = "colsample_bytree"
     """The argument that gives the share of the columns."""
+    rounds_times_rate: ClassVar[float] = ROUNDS_TIMES_RATE
 
     @property
     def params(self) -> dict[str, Any]:
@@ -91,7 +101,7 @@ class Booster(LibraryLearner):
         raise NotImplementedError
 
     def cost(self, size: Size) -> float:
-        rounds = min(ROUNDS_TIMES_RATE / self.rate, self.params.get("rounds", np.inf))
+        rounds = min(self.rounds_times_rate / self.rate, self.params.get("rounds", np.inf))
         return 0.02 + 6e-8 * size.rows * size.columns + rounds * self.round_cost(size)
 
     def cores(self, size: Size) -> int:
@@ -136,11 +146,14 @@ class Booster(LibraryLearner):
         wait = params.pop("early_stopping_rounds", 0)
         # A library's ranking objectives have scales of their own, so only the order of their scores is judged.
         ranks = kind == "listwise" and isinstance(params.get("objective"), str)
+        # Where the classes separate, log loss creeps down for thousands of rounds by less than a row's worth.
+        creeps = problem.task.predicts_probabilities and not {"objective", "eval_metric"} & params.keys()
         stopper = Stopper(
             problem,
             max_rounds=int(params.pop("rounds", 400 / self.rate)),
             patience=lambda best: wait if wait > 0 else 5 + 1.2 / self.rate + 0.12 * best,
             usual_round=int(ROUNDS_TIMES_RATE / 2 / self.rate),
+            least_gain=0.2 / max(len(problem.valid), 100) if creeps else 0.0,
             params=params | ({"eval_metric": "ndcg"} if ranks else {}),
         )
         objective, categorical = params.pop("objective", None), params.pop("categorical", False)

@@ -40,8 +40,8 @@ class CatBoost(Booster):
 
     Args:
         rounds: The most that it boosts; early stopping picks the count.
-        categorical: True, or column names, to have the library encode categories and their crosses itself. That is
-            often the best single model on a table of categories, at several times the cost.
+        categorical: True, or column names, for the library's own handling of categories. It splits on single levels
+            of a column with up to `one_hot_max_size`, and encodes larger ones and their crosses, which is slow.
         objective: One of the library's.
         **params: The library's arguments, under any of its names for them.
 
@@ -57,6 +57,7 @@ class CatBoost(Booster):
         "rsm": 0.4,
         "border_count": 128,
         "leaf_estimation_iterations": 1,
+        "one_hot_max_size": 32,
     }
     space: ClassVar[Mapping[str, Dimension]] = {
         "depth": Integer(3, 8),
@@ -66,7 +67,7 @@ class CatBoost(Booster):
     }
     usual: ClassVar = (
         *OWN_ARGUMENTS,
-        *("n_jobs", "task_type", "one_hot_max_size", "max_ctr_complexity", "simple_ctr", "combinations_ctr"),
+        *("n_jobs", "task_type", "max_ctr_complexity", "simple_ctr", "combinations_ctr"),
         *("grow_policy", "boosting_type", "bootstrap_type", "subsample", "min_data_in_leaf"),
     )
     aliases: ClassVar = {
@@ -80,6 +81,7 @@ class CatBoost(Booster):
         *("custom_metric", "use_best_model", "od_type", "od_pval", "classes_count", "devices"),
     )
     share_argument: ClassVar[str] = "rsm"
+    rounds_times_rate: ClassVar[float] = 50  # Its symmetric trees take more rounds than the other libraries' do.
 
     @classmethod
     def library_names(cls) -> Mapping[str, str]:
@@ -98,10 +100,12 @@ class CatBoost(Booster):
             raise InputError("CatBoost takes no function as its objective. Name one, or use LightGBM or XGBoost.")
 
     def round_cost(self, size: Size) -> float:
-        depth, columns = self.params["depth"], size.columns * self.share(size.columns)
-        seconds = 2e-4 + depth * size.rows * (2.5e-10 * columns + 8e-9) + 6e-7 * 2**depth * columns
-        # Its symmetric trees take more rounds than the other libraries' do.
-        return 4 * size.outputs * seconds * (4 if self.params.get("categorical") else 1)
+        params, named = self.params, self.params.get("categorical")
+        depth, columns = params["depth"], size.columns * self.share(size.columns)
+        many = [count for count in size.levels if count > params["one_hot_max_size"]]
+        encoded = len(named) if isinstance(named, list | tuple) else len(many) if named else 0
+        by_row = 2.5e-10 * columns + 8e-9 + 1e-8 * encoded  # Each cross of encoded columns takes a pass over the rows.
+        return 2e-4 + size.outputs * (depth * size.rows * by_row + 6e-7 * 2**depth * columns)
 
     def fit_predict(self, problem: Problem) -> Fitted:
         import catboost

@@ -52,7 +52,8 @@ class SVM(LibraryLearner):
         n_rows, landmarks = size.rows + size.predicted_rows, self.params["landmarks"]
         if size.rows > self.params["exact_rows"]:
             return 0.5 + n_rows * landmarks * (5e-11 * (size.columns + landmarks) + 4e-8 * size.outputs**0.7)
-        return 0.03 + size.rows * (n_rows * (1e-8 + 4e-11 * size.columns) + size.rows * 1.5e-8 * size.outputs**0.5)
+        by_row = n_rows * (1e-8 + 4e-11 * size.columns) + size.rows * 1.5e-8 * size.outputs**0.5
+        return 0.03 + size.rows * (by_row + 2e-9 * size.outputs**3)  # Calibration takes a margin for each class pair.
 
     def memory(self, size: Size) -> float:
         is_exact = size.rows <= self.params["exact_rows"]

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from medalist.model.learners.base import Size
-from medalist.model.learners.boosting import OWN_ARGUMENTS, Booster, Plan
+from medalist.model.learners.boosting import OWN_ARGUMENTS, Booster, Plan, trees_per_round
 from medalist.model.learners.categories import Categories
 from medalist.model.training.predictors import Mapped, OnMatrix, Predictor
 from medalist.model.training.problem import Fitted, Problem, shares
@@ -26,6 +26,10 @@ OBJECTIVES = {
     "binary": "binary",
     "multiclass": "multiclass",
 }
+LEAST_HESSIAN = {"binary": 0.2, "multiclass": 1.0}
+"""With the library's own 0.001, trees go on splitting rows that they are already sure of."""
+LONGEST_GROUP = 10_000
+"""The most rows that lambdarank takes in a group."""
 FILE_ARGUMENTS = ("config", "data", "valid", "input_model", "label_column", "weight_column", "group_column")
 """With `ignore_column`, they describe files that only LightGBM's command line reads."""
 
@@ -81,7 +85,7 @@ class LightGBM(Booster):
         params = self.params
         leaves = min(params["num_leaves"], 2 + size.rows / max(params["min_child_samples"], 1) / 2)
         columns, depth = size.columns * self.share(size.columns), np.log2(max(leaves, 2))
-        return size.outputs * (
+        return trees_per_round(size) * (
             depth * (size.rows * (4.5e-10 * columns + 9e-9) + size.predicted_rows * 9e-9)
             + 4e-9 * params["max_bin"] * leaves * columns
         )
@@ -89,7 +93,11 @@ class LightGBM(Booster):
     def fit_predict(self, problem: Problem) -> Fitted:
         import lightgbm
 
-        plan = self.prepare(problem)
+        groups = problem.groups_of(problem.train)
+        # Longer groups are left to the task's own listwise loss.
+        can_rank = problem.loss.name == "listwise" and groups is not None and np.bincount(groups).max() <= LONGEST_GROUP
+        learner = self.replace(objective="lambdarank") if can_rank and "objective" not in self.params else self
+        plan = learner.prepare(problem)
         problem, derivatives = plan.problem, plan.derivatives(OBJECTIVES)
         starts = plan.starts(needs_level=bool(derivatives))
         binned = _binned(plan, starts)
@@ -141,6 +149,7 @@ class LightGBM(Booster):
         return {
             "seed": problem.seed,
             "force_col_wise": not params.get("force_row_wise"),
+            "min_child_weight": LEAST_HESSIAN.get(problem.loss.name, 1e-3) if plan.objective is None else 1e-3,
             **({"alpha": levels[0]} if levels else {}),
             **params,
             "colsample_bytree": self.share(len(columns)),

@@ -1,7 +1,7 @@
-"""Linear and logistic regression, and naive Bayes."""
+"""Linear and logistic regression, discriminant analysis and naive Bayes."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, ClassVar
 
@@ -41,16 +41,18 @@ def fit_penalised(problem: Problem, matrices: Matrices, alpha: float | None = No
     elif params.get("penalty") in ("l1", "elasticnet") or params.get("l1_ratio"):
         solver = {"solver": "saga"}
     else:
-        solver = {"solver": "newton-cg", "tol": 2e-4, "max_iter": 30}
+        solver = {"solver": "newton-cg", "max_iter": 30}
     kind = LogisticRegression if classifies else Ridge
     model = make_estimator(kind, params, warm_start=True, random_state=problem.seed, **solver)
     strongest = (9.0 if is_sparse else 300.0) * (1 if classifies else 10)
-    path = [strongest / 3**step for step in range(9)] if alpha is None else [alpha]
+    path = [strongest / 3**step for step in range(12)] if alpha is None else [alpha]
     # On standardised columns, a penalty near the number of rows would halve every coefficient.
     usual = 3 if is_sparse else max(3, 1 + sum(penalty > len(problem.train) / 20 for penalty in path))
     stopper = Stopper(problem, len(path), patience=lambda best: 1, usual_round=usual, least_gain=1e-3)
     for step in stopper.stages():
         model.set_params(**{"C": 1 / max(path[step - 1], 1e-12)} if classifies else {"alpha": path[step - 1]})
+        if classifies and not {"solver", "tol"} & params.keys():  # A weak penalty leaves small gradients to follow.
+            model.set_params(tol=2e-4 * min(1.0, max(path[step - 1], 1e-3)))
         predict = fit_estimator(model, train, problem.train, problem)
         goes_on = stopper.report(step, partial(predict, valid))
         if stopper.is_best:
@@ -102,6 +104,47 @@ class Linear(LibraryLearner):
         return fit_penalised(problem, matrices, **params)
 
 
+class Discriminant(LibraryLearner):
+    """Linear discriminant analysis: each class is a Gaussian, and all share one covariance.
+
+    With many classes of few rows each, it blends well with logistic regression. Values are predicted through bins.
+
+    Args:
+        shrinkage: From 0 to 1, how far the covariance is drawn towards a sphere.
+        temperature: Divides the log odds, which are too sure. If unset, it is found as a stopping round is.
+
+    Example:
+        >>> Discriminant(shrinkage=0.1)
+    """
+
+    form: ClassVar = "scaled"
+    defaults: ClassVar[Mapping[str, Any]] = {"shrinkage": 0.02}
+    space: ClassVar[Mapping[str, Dimension]] = {"shrinkage": Uniform(0.001, 0.5, log=True)}
+    usual: ClassVar = ("temperature",)
+    needs_classes: ClassVar[bool] = True
+
+    def cost(self, size: Size) -> float:
+        return 0.03 + size.columns**2 * (1e-10 * size.rows + 3e-10 * size.columns + 1e-8 * size.outputs)
+
+    def fit_predict(self, problem: Problem) -> Fitted:
+        from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+
+        params, matrices = self.params, problem.matrices(self.form)
+        train, valid, _ = matrices.values
+        analysis = LinearDiscriminantAnalysis(solver="lsqr", shrinkage=params["shrinkage"])
+        model = fit_estimator(analysis, train, problem.train, problem).estimator
+        path = [params["temperature"]] if "temperature" in params else [1.4**power for power in range(12, -2, -1)]
+        stopper = Stopper(problem, len(path), patience=lambda best: 2, usual_round=len(path) - 1)
+        for step in stopper.stages():
+            predict = partial(_tempered, model, _discriminant_scores, path[step - 1], problem.task)
+            goes_on = stopper.report(step, partial(predict, valid))
+            if stopper.is_best:
+                best = predict
+            if not goes_on:
+                break
+        return stopper.fitted(best(matrices.values[2]), predictor=OnMatrix(matrices.encoder, best))
+
+
 class NaiveBayes(LibraryLearner):
     """Bernoulli naive Bayes on whether each column is above zero: a word present, or a number above its mean.
 
@@ -133,11 +176,21 @@ class NaiveBayes(LibraryLearner):
         params, matrices = self.params, problem.matrices(self.form)
         temperature = params.pop("temperature")
         model = fit_estimator(BernoulliNB(**params), matrices.values[0], problem.train, problem).estimator
-        return Fitted.of(partial(_tempered, model, temperature, problem.task), matrices)
+        return Fitted.of(partial(_tempered, model, _bayes_scores, temperature, problem.task), matrices)
 
 
-def _tempered(model: Any, temperature: float, task: Task, values: Any) -> np.ndarray:
+def _bayes_scores(model: Any, values: Any) -> tuple[np.ndarray, np.ndarray]:
+    return model.class_log_prior_, model.predict_joint_log_proba(values)
+
+
+def _discriminant_scores(model: Any, values: Any) -> tuple[np.ndarray, np.ndarray]:
+    scores = model.decision_function(values)
+    return np.log(model.priors_), scores if scores.ndim == 2 else np.column_stack([np.zeros(len(scores)), scores])
+
+
+def _tempered(model: Any, scores: Callable[..., Any], temperature: float, task: Task, values: Any) -> np.ndarray:
+    """Probabilities from the classes' log priors and log posteriors, with the evidence between them weakened."""
+    priors, posteriors = scores(model, values)
     chances = np.zeros((values.shape[0], len(task.classes)))
-    evidence = model.predict_joint_log_proba(values) - model.class_log_prior_
-    chances[:, model.classes_] = softmax(model.class_log_prior_ + evidence / temperature, axis=1)
+    chances[:, model.classes_] = softmax(priors + (posteriors - priors) / temperature, axis=1)
     return chances[:, -task.width :]

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from medalist.model.learners.base import Size
-from medalist.model.learners.boosting import OWN_ARGUMENTS, Booster, Plan, group_weights
+from medalist.model.learners.boosting import OWN_ARGUMENTS, Booster, Plan, group_weights, trees_per_round
 from medalist.model.learners.categories import Categories
 from medalist.model.learners.hardware import gpu_arguments
 from medalist.model.training.problem import Fitted, Problem, shares
@@ -100,7 +100,7 @@ class XGBoost(Booster):
         depth = self.params["max_depth"] or 8
         nodes = min(2**depth, size.rows / 20)
         by_row = size.rows * (2.5e-10 * size.columns + 5e-9) + size.predicted_rows * 4e-9
-        return size.outputs * (1e-4 + depth * by_row + 3e-7 * nodes * size.columns)
+        return trees_per_round(size) * (1e-4 + depth * by_row + 3e-7 * nodes * size.columns)
 
     def fit_predict(self, problem: Problem) -> Fitted:
         import xgboost
@@ -113,9 +113,9 @@ class XGBoost(Booster):
         params = self._library_params(plan, matrices.names, bool(derivatives))
         reader = _Reader(categories, params.pop("missing", np.nan))
         train = _training_matrix(plan, params, reader, matrices.values[0], starts[0], bool(derivatives))
-        valid, test = (
-            reader.matrix(np.ascontiguousarray(values), base_margin=start) if len(values) else None
-            for values, start in zip(matrices.values[1:], starts[1:], strict=True)
+        valid, test = (  # The quantile objective counts the targets by every matrix's labels.
+            reader.matrix(values, label=np.zeros(len(values)), base_margin=start) if len(values) else None
+            for values, start in zip(map(np.ascontiguousarray, matrices.values[1:]), starts[1:], strict=True)
         )
         # Rows in the booster's cache are scored by the new trees alone.
         booster = xgboost.Booster(params, [rows for rows in (train, valid, test) if rows is not None])

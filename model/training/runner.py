@@ -66,7 +66,7 @@ class TrialRunner:
         self._running: dict[str, Future[Trial]] = {}
         self._runs: dict[Future[Trial], Run] = {}
         self._order = itertools.count(1)
-        self._shapes: dict[str, tuple[list[str] | None, float]] = {}
+        self._shapes: dict[str, tuple[dict[str, int] | None, float]] = {}
         self._lock = threading.RLock()
 
     def run(self, work: Iterable[Any]) -> list[Trial]:
@@ -270,12 +270,14 @@ class TrialRunner:
         c, chosen = self.competition, self.feature_set(model)
         features, wanted = list(chosen.features or ()), columns_on(model.columns or chosen.columns, 0)
         columns, entries, known = len(model.inputs) * c.task.width, 0.0, set()
+        levels: list[int] = []
         for feature, block in zip(features, self.blocks(features, 0), strict=True):
             names, per_row = self._shape(block)
             known |= {feature.name, *(names or ())}
             is_whole = wanted is None or feature.name in wanted
             columns += len(names or ()) if is_whole else len(set(names or ()) & set(wanted or ()))
             entries += per_row * is_whole
+            levels += [count for name, count in (names or {}).items() if count and (is_whole or name in (wanted or ()))]
         if missing := [
             name
             for name in wanted or ()
@@ -286,7 +288,7 @@ class TrialRunner:
         last = self.folds.n_splits - 1
         outputs = min(12, len(c.task.classes) or 12) if model.as_classes else c.task.width
         rows = min(len(self.folds.train(last)), model.sample or c.n_train)
-        return Size(rows, len(self.folds.valid(last)) + c.n_test, columns, entries, outputs)
+        return Size(rows, len(self.folds.valid(last)) + c.n_test, columns, entries, outputs, tuple(levels))
 
     @property
     def shared(self) -> Stored:
@@ -322,12 +324,15 @@ class TrialRunner:
         same = (other for other in self.trials.usable() if other.model_key == trial.model_key and not other.origin)
         return next((other for other in same if not self.trials.is_complete(other)), None)
 
-    def _shape(self, block: Stored) -> tuple[list[str] | None, float]:
-        """A dense output's column names, or a sparse one's entries per row."""
+    def _shape(self, block: Stored) -> tuple[dict[str, int] | None, float]:
+        """A dense output's columns with their counts of levels, or a sparse one's entries per row."""
         if block.key not in self._shapes:
             output = block.load(block.path)
-            is_dense = isinstance(output, pd.DataFrame)
-            self._shapes[block.key] = (list(output), 0.0) if is_dense else (None, output.nnz / output.shape[0])
+            if isinstance(output, pd.DataFrame):
+                levels = {str(name): len(getattr(kind, "categories", ())) for name, kind in output.dtypes.items()}
+                self._shapes[block.key] = levels, 0.0
+            else:
+                self._shapes[block.key] = None, output.nnz / output.shape[0]
         return self._shapes[block.key]
 
     def _source(self, source: "str | Model | None") -> str | None:

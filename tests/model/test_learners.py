@@ -9,6 +9,7 @@ from medalist import (
     KNN,
     SVM,
     CatBoost,
+    Discriminant,
     Estimator,
     ExtraTrees,
     GradientBoosting,
@@ -34,6 +35,7 @@ LEARNERS = [
     SVM(exact_rows=10, landmarks=60),
     KNN(),
     Linear(),
+    Discriminant(),
     NaiveBayes(temperature=1),
     NeuralNet(hidden=(32,), bins=4, epochs=25),
 ]
@@ -48,12 +50,8 @@ def finished(runner, model):
 
 def test_the_contract_covers_every_learner():
     shipped = {kind for kind in Learner.registered().values() if kind.__module__.startswith("medalist.model")}
-    assert {kind.__name__ for kind in shipped - set(map(type, LEARNERS))} == {
-        "Booster",
-        "Estimator",
-        "LibraryLearner",
-        "Transformer",
-    }
+    tested_elsewhere = {"Booster", "Estimator", "LibraryLearner", "Transformer"}
+    assert {kind.__name__ for kind in shipped - set(map(type, LEARNERS))} <= tested_elsewhere
 
 
 @pytest.mark.parametrize("task", TASKS)
@@ -151,7 +149,7 @@ def test_native_categories(make_runner, learner):
     assert finished(make_runner(), learner).importances["colour"] > 0.1
 
 
-def test_unknown_parameters_pass_through_to_the_library(make_runner):
+def test_further_parameters_pass_through_to_the_library(make_runner):
     trial = finished(make_runner(), LightGBM(monotone_constraints=[-1, -1, 0, 0]))
     assert trial.importances.get("a", 0) < 0.05
 

@@ -350,3 +350,12 @@ def test_several_cores_give_the_predictions_of_one(make_runner, executor):
         for alone, kind in zip((*BOOSTERS, ExtraTrees), (Counting, XGBoost, CatBoost, ExtraTrees), strict=True):
             shared = fitted(two, kind(n_estimators=3, n_jobs=2)).predictions.test
             np.testing.assert_allclose(shared, fitted(one, alone(n_estimators=3)).predictions.test, rtol=1e-5)
+
+
+def test_catboosts_cost_counts_the_categories_that_it_must_encode(make_runner):
+    def add_shops(rows, targets):
+        rows["shop"] = [f"shop {number % 60}" for number in range(len(rows))]
+
+    size, learner = make_runner(change=add_shops).size(Model(CatBoost())), CatBoost(categorical=True)
+    assert sorted(size.levels) == [3, 60]
+    assert learner.cost(size) > learner.replace(one_hot_max_size=100).cost(size) == CatBoost().cost(size)
