@@ -1,5 +1,6 @@
 """A real Jupyter kernel, and the folders of a Kaggle notebook."""
 
+import os
 import sys
 import textwrap
 from dataclasses import dataclass
@@ -43,7 +44,8 @@ def run_cell(kaggle_root):
     """Runs code in a kernel as JupyterLab does, naming the cell and those deleted since the last one ran."""
     manager = KernelManager(transport="ipc", ip=str(kaggle_root / "k"))
     manager.kernel_spec.argv[0] = sys.executable
-    manager.start_kernel(cwd=kaggle_root / "working")
+    without_widgets = {"PYTHONWARNINGS": "ignore:IProgress not found"}  # From tqdm, which older boosters import.
+    manager.start_kernel(cwd=kaggle_root / "working", env=os.environ | without_widgets)
     (client := manager.client()).start_channels()
     client.wait_for_ready(PATIENCE)
 
