@@ -158,7 +158,7 @@ BENCHMARKS = {
         {
             "concrete": lambda: table("modeldata/concrete", y="compressive_strength"),
             "ames": lambda: table("modeldata/ames", y="Sale_Price"),
-            "diamonds": lambda: table("ggplot2/diamonds", y="price"),
+            "diamonds": lambda: table("ggplot2/diamonds", y="price", width="y"),
         },
     ),
     "survival": Benchmark(
