@@ -203,6 +203,13 @@ def test_the_shared_competitions(shared):
         ("give-me-some-credit", "auc", ["id,SeriousDlqin2yrs", "1,1.0"]),
         ("tianchi-diabetes", "rmse", ["id,血糖", "5733,1.0"]),
         ("walmart", "mae", ["Id,Weekly_Sales", "1_1_2012-11-02,1.0"]),
+        ("dengai", "mae", ["city,year,weekofyear,total_cases", "sj,2008,18,1.0"]),
+        ("recruit", "rmsle", ["id,visitors", "air_00a91d42b08b08d9_2017-04-23,1.0"]),
+        ("whats-cooking", "accuracy", ["id,cuisine", "18009,british"]),
+        ("financial-inclusion", "mae", ["unique_id,bank_account", "uniqueid_1 x Kenya,1.0"]),
+        ("sendy", "rmse", ["Order_No,Time from Pickup to Arrival", "Order_No_19248,1.0"]),
+        ("steam", "mse", ["id,target", "0,1.0"]),
+        ("big-mart", "rmse", ["Item_Identifier,Outlet_Identifier,Item_Outlet_Sales", "FDW58,OUT049,1.0"]),
     ],
 )
 def test_the_shared_originals(name, metric, start, shared):
