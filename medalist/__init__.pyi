@@ -115,6 +115,7 @@ from .model import Discriminant as Discriminant
 from .model import Estimator as Estimator
 from .model import ExtraTrees as ExtraTrees
 from .model import Fitted as Fitted
+from .model import GaussianProcess as GaussianProcess
 from .model import GradientBoosting as GradientBoosting
 from .model import Grid as Grid
 from .model import Integer as Integer
@@ -122,12 +123,15 @@ from .model import Learner as Learner
 from .model import LightGBM as LightGBM
 from .model import Linear as Linear
 from .model import Model as Model
+from .model import ModernNCA as ModernNCA
 from .model import NaiveBayes as NaiveBayes
 from .model import NeuralNet as NeuralNet
 from .model import Problem as Problem
 from .model import Random as Random
 from .model import RandomForest as RandomForest
 from .model import Transformer as Transformer
+from .model import RealMLP as RealMLP
+from .model import TabM as TabM
 from .model import Trial as Trial
 from .model import Tuner as Tuner
 from .model import Uniform as Uniform

@@ -15,7 +15,7 @@ from medalist.model.learners.forests import ExtraTrees, RandomForest
 from medalist.model.learners.kernel import KNN, SVM
 from medalist.model.learners.light_gbm import LightGBM
 from medalist.model.learners.linear import Linear
-from medalist.model.learners.neural import NeuralNet
+from medalist.model.learners.networks.learners import NeuralNet
 from medalist.model.learners.xg_boost import XGBoost
 from medalist.model.model import Model
 from medalist.model.training.runner import TrialRunner

@@ -9,7 +9,7 @@ from typing import Any
 
 from medalist.model.learners.cat_boost import CatBoost
 from medalist.model.learners.light_gbm import LightGBM
-from medalist.model.learners.neural import NeuralNet
+from medalist.model.learners.networks.learners import NeuralNet
 from medalist.model.learners.xg_boost import XGBoost
 from medalist.model.training.run import Bounds
 from medalist.model.training.runner import TrialRunner

@@ -4,12 +4,16 @@ from .estimator import Estimator as Estimator
 from .forests import ExtraTrees as ExtraTrees
 from .forests import GradientBoosting as GradientBoosting
 from .forests import RandomForest as RandomForest
+from .gaussian_process.learner import GaussianProcess as GaussianProcess
 from .kernel import KNN as KNN
 from .kernel import SVM as SVM
 from .light_gbm import LightGBM as LightGBM
 from .linear import Discriminant as Discriminant
 from .linear import Linear as Linear
 from .linear import NaiveBayes as NaiveBayes
-from .neural import NeuralNet as NeuralNet
 from .transformer.learner import Transformer as Transformer
+from .networks.learners import ModernNCA as ModernNCA
+from .networks.learners import NeuralNet as NeuralNet
+from .networks.learners import RealMLP as RealMLP
+from .networks.learners import TabM as TabM
 from .xg_boost import XGBoost as XGBoost

@@ -35,6 +35,11 @@ class Rows:
     def __len__(self) -> int:
         return len(self.positions)
 
+    @property
+    def relative_weights(self) -> np.ndarray:
+        """Each row's weight over the mean weight."""
+        return np.ones(len(self)) if self.weights is None else self.weights / (self.weights.mean() or 1.0)
+
     def take(self, chosen: np.ndarray) -> Self:
         """Return some of the rows.
 
