@@ -18,7 +18,7 @@ from medalist.model.model import Model
 from medalist.model.training.fitting import Job, fit_split
 from medalist.runtime.keys import content_key
 
-ENOUGH_ROWS = 5000
+ENOUGH_ROWS = 2500
 """Further splits are left out once this many rows are validated."""
 
 
@@ -54,15 +54,20 @@ class Table:
         shared = self.data["shared"]
         return np.vstack([shared.train.labels[shared.folds.valid(split)] for split in self.data["blocks"]])
 
+    @property
+    def plain(self) -> list[str]:
+        return [name for name, _, _, tags in self.data["blocks"][0] if "plain" in tags]
+
     def size(self, model: Model) -> Size:
         shared, blocks = self.data["shared"], [block for _, _, block in self._parts(model, 0)]
         columns = sum(block.shape[1] for block in blocks if not hasattr(block, "nnz"))
         entries = sum(block.nnz / block.shape[0] for block in blocks if hasattr(block, "nnz"))
         predicted = len(shared.folds.valid(0)) + len(shared.test)
-        return Size(len(shared.folds.train(0)), predicted, columns, entries, shared.task.width)
+        kinds = [kind for block in blocks for kind in getattr(block, "dtypes", ())]
+        levels = tuple(len(kind.categories) for kind in kinds if hasattr(kind, "categories"))
+        return Size(len(shared.folds.train(0)), predicted, columns, entries, shared.task.width, levels)
 
     def outcome(self, model: Model, again: bool = False) -> Outcome:
-        """`features="plain"` means the input columns alone."""
         path = self.work / self.name / f"{content_key(repr(model), model.learner.params)}.pickle"
         if again or not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -82,8 +87,8 @@ class Table:
         return Outcome(valid, (time.process_time() - started) / len(fits), fits[0].rounds)
 
     def _parts(self, model: Model, split: int) -> list[tuple]:
-        wanted = "plain" if model.features == "plain" else model.learner.form
-        return [(name, key, block) for name, key, block, tags in self.data["blocks"][split] if wanted in tags]
+        suiting = (part[:3] for part in self.data["blocks"][split] if model.learner.form in part[3])
+        return [part for part in suiting if model.columns is None or part[0] in model.columns]
 
     def _prepare(self) -> dict:
         metric = json.loads((self.folder / "task.json").read_text(encoding="utf-8"))["metric"]

@@ -15,7 +15,7 @@ from medalist.model.learners.scikit import fit_estimator, importances_of
 from medalist.model.training.predictors import Constant
 from medalist.model.training.problem import Fitted, Problem
 from medalist.model.tuning.space import Dimension
-from medalist.runtime.errors import InputError, unknown
+from medalist.runtime.errors import InputError
 from medalist.runtime.resources import Resources
 from medalist.runtime.spec import Spec
 
@@ -69,8 +69,6 @@ class Learner(Spec):
     needs_standard_target: ClassVar[bool] = False
     needs_classes: ClassVar[bool] = False
     can_boost_from: ClassVar[bool] = False
-    takes_only_defaults: ClassVar[bool] = False
-    """Whether an argument that is not among its `defaults` is a mistake."""
 
     def __init__(self, **params: Any) -> None:
         vars(self).update(params)
@@ -87,8 +85,6 @@ class Learner(Spec):
 
     def check(self) -> None:
         """Raise `InputError` if its arguments cannot work. It is called before any fit starts."""
-        if self.takes_only_defaults and (strange := sorted(self.arguments().keys() - self.defaults.keys())):
-            raise unknown(f"{type(self).__name__} argument", strange[0], self.defaults)
 
     def fit(self, X: Any, y: np.ndarray) -> Any:
         """Learn from one split's training rows. It runs on a copy of the learner, so it may store what it likes.

@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from medalist.competition.losses import Loss
-from medalist.model.learners.base import Learner, Size
+from medalist.model.learners.base import Size
 from medalist.model.learners.gaussian_process.hyperparameters import learn
 from medalist.model.learners.gaussian_process.kernel import Kernel
 from medalist.model.learners.gaussian_process.likelihood import observe
 from medalist.model.learners.gaussian_process.posterior import Posterior, condition_by_experts, condition_exactly
+from medalist.model.learners.parameters import LibraryLearner
 from medalist.model.training.predictors import OnMatrix
 from medalist.model.training.problem import Fitted, Problem, shares
 from medalist.model.training.stopping import Stopper
@@ -24,7 +25,7 @@ SHARPER = 1.15
 MOST_RAMPS = 1000
 
 
-class GaussianProcess(Learner):
+class GaussianProcess(LibraryLearner):
     """A Gaussian process that learns a length scale, a warp and an additive curve for each column.
 
     It is often the best single model on small tables and wherever the target is a smooth function of several columns.
@@ -63,7 +64,6 @@ class GaussianProcess(Learner):
         "rotates": Choice([False, True]),
     }
     needs_standard_target: ClassVar[bool] = True
-    takes_only_defaults: ClassVar[bool] = True
 
     def cost(self, size: Size) -> float:
         p, rows = self.params, size.rows

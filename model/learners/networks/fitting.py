@@ -1,6 +1,7 @@
 """Fitting a network on one split, and the fitted models that come of it."""
 
 import copy
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -17,8 +18,6 @@ from medalist.model.training.predictors import OnMatrix
 from medalist.model.training.problem import Fitted, Problem
 from medalist.model.training.stopping import Stopper
 
-CHECKS = 12
-"""How often in a training cycle the validation rows are scored."""
 ROWS_AT_ONCE = 512
 SHARPER = 1.35
 """From one sharpness of the neighbours' weights to the next that is tried."""
@@ -42,8 +41,10 @@ def fit_perceptrons(problem: Problem, params: Mapping[str, Any]) -> Fitted:
     start = problem.loss.to_raw(problem.task.ideal(problem.train.labels).mean(axis=0, keepdims=True))[0]
     shape = {name: params[name] for name in ("hidden", "members", "shared", "activation", "dropout", "input_dropout")}
     trainer = _trainer(PackedMLP(embedding, problem.loss.name, start, **shape), problem, train, params)
-    stopper = Stopper(problem, epochs, patience=lambda best: max(3, 0.3 * epochs), usual_round=epochs)
-    for epoch in stopper.stages(-(-epochs // CHECKS)):
+    stopper = Stopper(
+        problem, epochs, patience=lambda best: 3 + 0.05 * epochs + 0.7 * best, usual_round=epochs // 2 + 1
+    )
+    for epoch in _checks(stopper.max_rounds):
         trainer.train(epoch)
         goes_on = stopper.report(epoch, partial(_Perceptrons(trainer.average, problem.loss), valid))
         if stopper.is_best:
@@ -93,6 +94,11 @@ def fit_neighbours(problem: Problem, params: Mapping[str, Any]) -> Fitted:
     fit = sharpness.fitted(model(test), None, OnMatrix(matrices.encoder, model.on_cpu()))
     trained = [epochs.round]
     return replace(fit, rounds=trained + fit.rounds, last_rounds=trained + fit.last_rounds, was_cut=epochs.was_cut)
+
+
+def _checks(last: int) -> list[int]:
+    """The epochs at which to score the validation rows: often at first, when a noisy table soon peaks."""
+    return sorted({min(last, round(1.2**step)) for step in range(2 + int(math.log(last, 1.2)))})
 
 
 def _trainer(network: Network, problem: Problem, values: np.ndarray, params: Mapping[str, Any]) -> Trainer:

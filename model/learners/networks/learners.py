@@ -6,7 +6,9 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from medalist.model.learners.base import Learner, Size
+from medalist.model.learners.base import Size
+from medalist.model.learners.hardware import requested
+from medalist.model.learners.parameters import LibraryLearner
 from medalist.model.training.problem import Fitted, Problem
 from medalist.model.tuning.space import Choice, Dimension, Uniform
 from medalist.runtime.resources import Resources
@@ -15,7 +17,7 @@ EPOCH_ROWS = 60_000
 """The most rows in an epoch, so that a large table is checked, and can stop, more often than once a pass."""
 
 
-class NeuralNet(Learner):
+class NeuralNet(LibraryLearner):
     """Multilayer perceptrons on PyTorch, trained side by side and averaged. It uses a GPU if there is one.
 
     Training follows one cosine cycle with AdamW, and predicts from a moving average of the weights.
@@ -34,6 +36,7 @@ class NeuralNet(Learner):
             weight_decay: Decoupled, as in AdamW.
             epochs: The length of the cycle, which early stopping may cut. By default it depends on the rows.
             batch_size: By default it depends on the rows.
+            device: "cpu" keeps it off the GPU.
 
     Example:
         >>> NeuralNet(hidden=(512, 256), dropout=0.3, bins=8)
@@ -61,9 +64,9 @@ class NeuralNet(Learner):
         "weight_decay": Uniform(0.01, 1.0, log=True),
         "bins": Choice([0, 4, 12]),
     }
+    usual: ClassVar = ("device",)
     takes_several_targets: ClassVar[bool] = True
     needs_standard_target: ClassVar[bool] = True
-    takes_only_defaults: ClassVar[bool] = True
 
     def epochs_for(self, rows: int) -> int:
         """Return the length of the training cycle.
@@ -93,7 +96,8 @@ class NeuralNet(Learner):
         return 0.05 + seen * (per_row + per_step / self.batch_size_for(size.rows)) + predicted * per_row / 3
 
     def resources(self, size: Size, gpus: int) -> Resources:
-        return Resources(gpus=min(gpus, 1), memory=self.memory(size))
+        usual = Resources(1, min(gpus, 1), self.memory(size))
+        return requested(type(self).__name__, self.params, gpus, usual)
 
     def efforts(self, size: Size) -> list[Self]:
         epochs, members = self.epochs_for(size.rows), self.params["members"]
@@ -203,6 +207,9 @@ class ModernNCA(NeuralNet):
         per_row = 8e-11 * (inputs + p["hidden"][-1]) * sum(p["hidden"]) + 1e-8 * inputs + 1.2e-8 * batch + 8e-4 / batch
         pairs = min(size.rows, p["neighbours"]) * size.predicted_rows
         return 0.05 + self.epochs_for(size.rows) * min(size.rows, EPOCH_ROWS) * per_row + 2.5e-9 * pairs
+
+    def epochs_for(self, rows: int) -> int:
+        return self.params["epochs"] or max(5, super().epochs_for(rows) // 2)
 
     def efforts(self, size: Size) -> list[Self]:
         return [self, self.replace(epochs=max(3, self.epochs_for(size.rows) // 2))]
