@@ -39,6 +39,8 @@ class Task:
     """Whether a prediction has a column for each class."""
     predicts_order: ClassVar[bool] = False
     """Whether predictions only put the rows in order, so that their scale and offset mean nothing."""
+    needs_groups: ClassVar[bool] = False
+    """Whether it is scored within groups of rows, which a column must name."""
 
     @staticmethod
     def of(
@@ -289,7 +291,7 @@ class Ranking(Task):
     """A label is a row's relevance to its group, and a prediction a score that puts relevant rows first."""
 
     kind = "ranking"
-    predicts_order = True
+    predicts_order = needs_groups = True
 
     def loss(self, objective: str = "squared") -> Loss:
         return Listwise()

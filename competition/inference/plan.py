@@ -110,7 +110,7 @@ def make_plan(source: Source, notes: list[str], doubts: list[str]) -> Plan:
     shown = {name: sample.strings(name)[:1000] for name in outputs if sample is not None and name in sample}
     labelled = [train] if inputs.extra is None else [train, inputs.extra]
     goal = find_goal(labelled, targets, metric, pd.DataFrame(shown) if shown else None, source, notes)
-    if goal.task.kind == "ranking" and not group:
+    if goal.task.needs_groups and not group:
         raise _no_group(goal, train, test, [*targets, *weight])
     layout = choose_columns(identity, sample, outputs, is_wide, goal, source, doubts)
     known = training_cells(layout, goal, identity, train)

@@ -41,6 +41,8 @@ class Metric(Spec):
     """The quantiles that it scores."""
     columns: ClassVar[tuple[str, ...] | None] = None
     """The competition's columns that it reads."""
+    is_slow: ClassVar[bool] = False
+    """Whether a call costs so much that ensembles should try their blends on fewer rows."""
     tracking: ClassVar[Literal["exact", "close", "unknown"]] = "unknown"
     """How well its blending loss tracks it. The less well, the more ensembles go by the metric itself."""
 

@@ -28,6 +28,8 @@ _PROBED_ROWS = 20_000
 class RowsMetric(CustomMetric):
     """`function(truth, guess, rows)` as a metric. It has the arguments of `CustomMetric`, all settled."""
 
+    is_slow = True
+
     def __post_init__(self) -> None:
         pass
 

@@ -50,7 +50,7 @@ def choose_columns(
         shaper=source.submission and Shaper(source.submission),
     )
     if sample is None:
-        if source.submission is not None or takes_labels or task.kind == "survival":
+        if source.submission is not None or takes_labels or task.predicts_order:
             return layout
         return replace(layout, style=find_style(goal.format, goal.labels, None, source.submission_scale))
     shown = [sample.strings(name if name in sample else list(sample.columns)[-1])[:5000] for name in outputs]

@@ -9,7 +9,6 @@ import numpy as np
 
 from medalist.competition.metrics.decoding import Decoder
 from medalist.competition.scoring import ScoredRows
-from medalist.competition.task import Task
 from medalist.ensemble.space import Space
 
 MAX_JUDGED_ROWS, MAX_JUDGED_CELLS = 16_000, 5_000_000
@@ -37,14 +36,15 @@ class Judge:
     scales: np.ndarray | None = None
 
     @staticmethod
-    def rows_for(task: Task, trials: int) -> int:
+    def rows_for(space: Space, trials: int) -> int:
         """Return how many rows can be afforded.
 
         Args:
-            task: What is predicted.
+            space: Has the task and the metric.
             trials: How many there are.
         """
-        return max(min(MAX_JUDGED_ROWS // len(task.plain.targets), MAX_JUDGED_CELLS // (trials * task.width)), 500)
+        task, most = space.task, MAX_JUDGED_ROWS // (4 if space.metric.is_slow else 1)
+        return max(min(most // len(task.plain.targets), MAX_JUDGED_CELLS // (trials * task.width)), 500)
 
     @classmethod
     def of(cls, scored: ScoredRows, space: Space, positions: np.ndarray, predictions: np.ndarray) -> Self:

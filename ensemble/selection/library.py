@@ -76,7 +76,7 @@ class Library:
         predicted, span = scored.take(among), 1 if task.has_class_columns and not space.log_odds else task.width
         most = MAX_ROWS // span if space.log_odds else MAX_ROWS
         rows = among[predicted.sample(min(max(most, MAX_ROWS // 10), MAX_CELLS // (count * span)), seed)]
-        judged_rows = among[predicted.sample(Judge.rows_for(task, count), seed)]
+        judged_rows = among[predicted.sample(Judge.rows_for(space, count), seed)]
         kept = scored.take(rows)
         labels = space.labels(kept.labels)
         labels = centred(labels, kept.groups) if space.only_order_counts else labels
