@@ -172,13 +172,13 @@ class Table:
 
     Args:
         header: The columns' names.
-        rows: None is a blank number.
+        rows: Of strings, numbers and cells. None is a blank number.
         sortable: Whether a click on a name sorts by it.
         wide: Whether a phone should show each row as a block, with the names beside the values.
     """
 
     header: Sequence[str]
-    rows: Sequence[Sequence[str | float | Cell | None]]
+    rows: Sequence[Sequence[object]]
     sortable: bool = False
     wide: bool = False
 

@@ -26,7 +26,7 @@ from medalist.report.results.importance import Importance, telling_models
 from medalist.report.results.leaderboard import is_current, leaderboard_section, progress_card
 from medalist.report.results.recipes import Recipes
 from medalist.report.results.slices import Slice, find_slices, slice_cards
-from medalist.report.results.sources import FeatureColumns, Source
+from medalist.report.results.sources import FeatureColumns
 from medalist.report.results.submissions import submission_section
 from medalist.report.results.tuning import tuning_section
 from medalist.report.results.validated import Validated
@@ -153,13 +153,8 @@ class Report(Document):
     def slices(self) -> dict[str, list[Slice]]:
         """The submission's score on slices of the validation rows, by the column that is sliced."""
         some, columns = self._validated.sample(ROWS_SLICED), self.importance.columns
-        names = self.importance.input_columns()[:COLUMNS_TRIED]
-        # Side tables reach the rows only as features, of which the strongest stands for each column.
-        joined: dict[Source, str] = {}
-        for name in filter(columns.is_plain, self.importance.by_feature):
-            if (source := columns.sources(name)[0]).table:
-                joined.setdefault(source, name)
-        names += list(joined.values())[:COLUMNS_TRIED]
+        names = [name for name in self.importance.input_columns() if name != self.competition.group]
+        names = names[:COLUMNS_TRIED] + self.importance.side_columns()[:COLUMNS_TRIED]
         found = {name: columns.values(name, some.places) for name in names}
         return find_slices(some, {name: values for name, values in found.items() if values is not None})
 

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from medalist.competition.load import load_competition
+from medalist.competition.scoring import ScoredRows
 from medalist.competition.source import Source
 from medalist.ensemble.estimate import estimate
 from medalist.model.trials.trial import Predictions, Trial
@@ -34,11 +35,12 @@ def load(table, folder, metric="rmse", target="y", splitter=None, **settings):
 
 def trial_of(competition, folds, key, valid, **record):
     def score(part):
-        return competition.metric.evaluate(competition.task, competition.labels[folds.scored_rows[part]], valid[part])
+        known = part & ~np.isnan(valid[:, 0])
+        return ScoredRows.of(competition, folds.scored_rows[known]).evaluate(valid[known]) if known.any() else None
 
     split_scores = [score(folds.scored_splits == split) for split in range(folds.n_splits)]
     predictions = Predictions(valid, valid[:1].repeat(competition.n_test, axis=0))
-    return Trial(key, score=score(slice(None)), split_scores=split_scores, load=lambda: predictions, **record)
+    return Trial(key, score=score(True), split_scores=split_scores, load=lambda: predictions, **record)
 
 
 def noisy_trials(competition, folds, count=6):

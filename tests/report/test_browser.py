@@ -33,7 +33,7 @@ MISPLACED_TEXTS = """() => {
     const compare = (boxes, slack) => boxes.forEach((a, i) => boxes.slice(i + 1).forEach(
         (b) => overlap(a, b, slack) && faults.push(`"${a.text}" overlaps "${b.text}"`)));
     if (document.documentElement.scrollWidth > innerWidth) faults.push("the page scrolls sideways");
-    for (const card of document.querySelectorAll("header, .headlines div, aside, article, dialog[open]")) {
+    for (const card of document.querySelectorAll("nav, header, .headlines div, aside, article, dialog[open]")) {
         const boxes = [], walker = document.createTreeWalker(card, NodeFilter.SHOW_TEXT);
         while (walker.nextNode()) {
             const node = walker.currentNode, range = document.createRange(), text = node.data.trim();

@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -167,3 +168,84 @@ def test_measures_agree_with_their_definitions():
     assert correlations(rows) == pytest.approx(np.corrcoef(rows))
     assert to_bins(np.array([5, np.nan, 1, 5, 9, 7]), 2).tolist() == [1, 0, 1, 1, 2, 2]
     assert explained(np.arange(3000), NOISE[None]).tolist() == [0]
+
+
+def section(exploration, title):
+    return next(part for part in exploration.sections if part.title == title)
+
+
+def test_a_strong_column_that_test_rows_share_puts_nothing_in_doubt(tmp_path):
+    table = clean_table()
+    table["y"] = table["a"] + NOISE / 7
+    assert not findings(table, tmp_path)["leak"].serious
+
+
+def test_a_joined_column_that_is_blank_only_in_training_drifts(tmp_path):
+    table = clean_table().assign(order=[f"o{row}" for row in range(3000)])
+    orders = pd.DataFrame({"order": table["order"], "discount": np.where(IS_TEST | (NOISE > 0.84), NOISE, np.nan)})
+    exploration = explore(*load(table, tmp_path, tables={"orders": orders}), thorough=False)
+    drift = next(found for found in exploration.findings if found.kind == "drift")
+    assert drift.serious and "orders.discount" in drift.text
+    assert drift.setting == "Settings(drop=['discount'])"
+    name, *_, difference = card(exploration, "Column by column").items[0].rows[0]
+    blank = f"{orders['discount'][:2000].isna().mean():.1%}".replace(".0%", "%")
+    assert (name.text, difference) == ("orders.discount", f"blank in {blank} → 0%")
+
+
+def test_folds_and_drift_give_the_same_verdict(tmp_path):
+    competition, folds = load(clean_table().assign(planted=NOISE + IS_TEST), tmp_path)
+    folds = replace(folds, reason="Stratified K-fold: no column tells test from train.")
+    exploration = explore(competition, folds, thorough=False)
+    verdict = section(exploration, "Drift").note
+    assert verdict.startswith("Test rows differ in planted, which the folds do not imitate.")
+    assert section(exploration, "Folds").note == f"Stratified K-fold. {verdict}"
+
+
+@pytest.mark.parametrize("thorough", [False, True])
+def test_a_trend_under_time_folds_puts_nothing_in_doubt(tmp_path, thorough):
+    months = np.arange(3000) // 25
+    table = clean_table().assign(year=2010 + months // 12, month=1 + months % 12)
+    table = table.assign(y=months + table["a"] / 10, cost=NOISE + months / 15)
+    competition, folds = load(table, tmp_path)
+    assert folds.kind.time_columns == ("year", "month")
+    exploration = explore(competition, folds, thorough)
+    assert [found.kind for found in exploration.findings if found.kind != "collinear"] == ["imitated drift"]
+    line = card(exploration, "Over year and month").items[0].layers[-1]
+    assert line.y == pytest.approx(table[:2000].groupby(["year", "month"])["y"].mean().to_numpy())
+    assert line.tips[13].startswith("year and month: 2011, 2\n")
+
+
+def test_drift_that_time_folds_miss_is_a_doubt(tmp_path):
+    table = clean_table().assign(day=pd.date_range("2012-01-01", periods=3000), sensor=NOISE + 3 * IS_TEST)
+    found = findings(table, tmp_path)
+    assert found["drift"].serious
+    assert "sensor" in found["drift"].text and "day" not in found["drift"].text
+
+
+def test_scattered_times_are_averaged_over_calendar_weeks(tmp_path):
+    moments = pd.Timestamp("2021-01-06") + pd.to_timedelta(np.sort(np.abs(NOISE) % 1) * 600, "D").round("s")
+    table = clean_table().assign(moment=moments)
+    line = card(explore(*load(table, tmp_path), thorough=False), "Over moment").items[0].layers[-1]
+    true = table[:2000].groupby(table["moment"].dt.to_period("W").dt.start_time)["y"].mean()
+    assert pd.to_datetime(line.x, unit="ms").tolist() == true.index.tolist()
+    assert line.y == pytest.approx(true.to_numpy())
+
+
+def test_side_tables_are_counted_over_all_their_rows(tmp_path):
+    events = pd.DataFrame({"id": np.arange(30_000) % 3000, "volume": np.arange(30_000.0)})
+    events.loc[:2, "volume"] = np.nan
+    rows = (
+        card(explore(*load(clean_table(), tmp_path, tables={"events": events}), thorough=False), "events").items[0].rows
+    )
+    assert [(distinct.text, blank.order, values) for name, _, distinct, blank, values in rows if name == "volume"] == [
+        ("29,997", 0.0001, "3 to 29,999")
+    ]
+
+
+def test_level_bars_share_one_scale(tmp_path):
+    table = clean_table().assign(
+        cabin=np.where(np.arange(3000) % 100 < 77, None, "c" + (pd.Series(range(3000)) % 23).astype(str))
+    )
+    rows = card(explore(*load(table, tmp_path), thorough=False), "cabin").items[0].rows
+    assert rows[0][1].bars == pytest.approx([0.01, 0.01], abs=0.003)
+    assert rows[-1][1].bars == pytest.approx([0.77, 0.77])

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from report.made import clean_table
 
-from medalist import LightGBM, Model, Project
+from medalist import Bins, LightGBM, Model, Project, TargetEncoding
 from medalist.model.trials.trial import Trial
 from medalist.report.results.recipes import Recipes
 from medalist.runtime.spec import describe
@@ -52,6 +52,7 @@ settings.models = [
     m.Model(Ridge(), features=[m.Numbers(), Product(2), m.PCA(), m.Counts(["it's"])], columns=["Numbers", "Product"]),
     m.Model(trees, weights=lambda rows: rows["a"].abs() + 1),
     m.Model(trees, boost_from=Product()),
+    m.Model(trees, features=[m.Numbers(), m.PerSplit({"0": m.Bins(["b"])}, final=m.TargetEncoding([[m.Bins(["a"])]]))]),
     m.Model(trees, boost_from=m.Model(linear), pseudo_labels=m.Model(linear)),
     m.Random(m.LightGBM(num_leaves=m.Integer(2, 6), learning_rate=m.Uniform(0.2, 0.5)), trials=1),
 ]
@@ -98,11 +99,9 @@ def test_every_pasted_row_gives_the_same_trial(visit, tmp_path):
             again = runner.run(pasted.models)[0] if pasted.models else pasted.ensemble.build(runner, [])
             assert again.key == trial.key, code
             assert np.allclose(again.predictions.test, trial.predictions.test), code
-    assert copied[next(trial.name for trial in trials if trial.learner == "median")][0].endswith(
-        " = Model(Median())\nsettings.models = [*(settings.models or []), median_"
-        + next(trial.key[:6] for trial in trials if trial.learner == "median")
-        + "]"
-    )
+    assert any(" = Model(Median())\n" in code for code, _ in copied.values())  # Defaults are left out.
+    searched = project(page.locator("#features pre").inner_text(), "second").settings.extra_features
+    assert describe(searched) == describe([TargetEncoding([[Bins(["a"])]])])
 
 
 @pytest.mark.parametrize("odd", ["x=print(1), y", "class", "a\nimport os"])

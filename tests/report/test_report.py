@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from report.made import card, clean_table, load, noisy_trials, report_of, trial_of
 
+from medalist import LightGBM, run
 from medalist.model.trials.trial import Trial
 from medalist.report.exploration import explore
 
@@ -135,3 +136,108 @@ def test_two_thousand_trials_and_seven_thousand_columns_fit_in_five_megabytes(tm
     report.exploration = explore(competition, folds)
     report.save(tmp_path / "report.html")
     assert 2e6 < (tmp_path / "report.html").stat().st_size < 5e6
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("labels", "settings", "title"),
+    [
+        (
+            lambda t: {"y": t["y"].round().clip(0, 3)},
+            {"metric": "ndcg@5", "group": "query"},
+            "Actual against predicted order",
+        ),
+        (lambda t: {"y": t["y"]}, {"metric": "interval@0.8"}, "Coverage"),
+        (
+            lambda t: {"event": (t["c"] > -1) * 1, "time": np.exp(t["y"])},
+            {"metric": "c_index"},
+            "Actual against predicted order",
+        ),
+        (lambda t: {"u": (t["y"] > 0) * 1, "v": (t["b"] > 1) * 1}, {"metric": "f1"}, "Error by target"),
+    ],
+)
+def test_each_kind_of_task_gets_its_own_errors(tmp_path, labels, settings, title):
+    table = clean_table(600)
+    targets = labels(table)
+    table = table.drop(columns="y").assign(query=np.arange(600) // 10, **targets)
+    competition, folds = load(table, tmp_path, target=list(targets), splitter="group:by=query", **settings)
+    trials = noisy_trials(competition, folds)
+    report = report_of(competition, folds, trials, trials[-1])
+    assert card(report, title).items
+    assert len(card(report, "The worst rows").items[0].rows) == 20
+    assert ">nan<" not in report.html()
+
+
+@pytest.mark.parametrize("is_submitted", [False, True])
+def test_a_trial_that_lacks_splits_is_marked_and_is_not_the_best_single(regression, is_submitted):
+    competition, folds, trials = regression
+    valid = np.where(folds.scored_splits[:, None] == 0, competition.labels[folds.scored_rows] * 0.9, np.nan)
+    costly = trial_of(competition, folds, "aaaaaa", valid, learner="costly")
+    report = report_of(competition, folds, [*trials, costly], costly if is_submitted else trials[-1], explored=False)
+    assert report.best_single is trials[-2]
+    assert ">1 of 5 splits<" in report.html().replace("submitted, ", "")
+    assert "nan" not in str(card(report, "Correlation between trials").items[0].texts)
+    ids = {row[0] for row in card(report, "The worst rows").items[0].rows}
+    assert (ids <= set(competition.ids.iloc[folds.valid(0)])) == is_submitted
+
+
+def test_the_slice_and_the_cause_of_a_planted_error_are_named(regression):
+    competition, folds, _ = regression
+    rows = competition.rows.iloc[folds.scored_rows]
+    valid = (rows["a"] + rows["b"] / 2 + 4 * (rows["colour"] == "red")).to_numpy()[:, None]
+    only = trial_of(competition, folds, "aaaaaa", valid, learner="fooled")
+    report = report_of(competition, folds, [only], only, explored=False)
+    red = next(one for one in report.slices["colour"] if one.name == "red")
+    errors = (valid - competition.labels[folds.scored_rows])[rows["colour"] == "red"]
+    assert red.score == pytest.approx(np.sqrt(np.mean(errors**2)))
+    assert report.steps[-1].text.startswith("Write a feature for rows whose colour is red")
+    assert {row[3].lines[0] for row in card(report, "The worst rows").items[0].rows} == {"colour = red"}
+
+
+def test_even_errors_give_no_slice_to_work_on(regression):
+    competition, folds, trials = regression
+    assert (
+        report_of(competition, folds, trials, trials[-1])
+        .steps[-1]
+        .text.startswith("Write a feature from the column a,")
+    )
+
+
+def test_a_submission_behind_the_best_single_model_is_explained(regression):
+    competition, folds, trials = regression
+    behind = replace(trials[0], key="eeeeee", learner="automatic", kind="ensemble", members={trials[0].key: 1.0})
+    gap = trials[0].score - trials[-2].score
+    remark = report_of(competition, folds, trials, behind, explored=False).page().remark
+    assert f"leads the submission by {gap:.2g}, which is more than one standard error" in remark
+    assert report_of(competition, folds, trials, trials[-1], explored=False).page().remark == ""
+
+
+def test_doubts_of_the_data_and_the_folds_lead_the_page(regression):
+    competition, folds, trials = regression
+    competition.doubts.append("A <column> is odd.")
+    html = report_of(competition, replace(folds, doubts=["So are the folds."]), trials, trials[-1]).html()
+    places = [html.index(text) for text in ("A &lt;column&gt; is odd.", "So are the folds.", "Try next", "<section")]
+    assert places == sorted(places)
+
+
+@pytest.mark.parametrize(("count", "pictures"), [(3, 0), (12, 2)])
+def test_only_a_long_search_is_drawn(regression, count, pictures):
+    competition, folds, _ = regression
+    trials = noisy_trials(competition, folds, count)
+    page = report_of(competition, folds, trials, trials[-1], explored=False).page()
+    assert len(next(part for part in page.sections if part.title == "Tuning").cards[1:]) == pictures
+
+
+def test_importance_is_traced_to_side_tables_and_the_terminal_gives_the_pages_advice(tmp_path):
+    random, table = np.random.default_rng(0), clean_table(900)[["c", "colour"]].rename_axis("id").reset_index()
+    events = pd.DataFrame({"id": np.arange(2700) // 3, "event": random.choice(list("pqrstu"), 2700)})
+    table["y"] = (events["event"] == "p").groupby(events["id"]).any().astype(int)
+    data = {"train": table[:600], "test": table[600:].drop(columns="y"), "tables": {"events": events}}
+    settings = {"splitter": "kfold:folds=2", "models": [LightGBM(learning_rate=0.5)], "workers": 1, "time_limit": None}
+    result = run(input=tmp_path / "in", output=tmp_path / "out", metric="logloss", verbose=False, **data, **settings)
+    importance = result.report.importance
+    assert any(name.startswith("NaiveBayesOutput") for name in importance.by_feature)
+    assert importance.by_source["events", "event"] > 0.95
+    assert card(result.report, "Importance by source").items[0].rows[0][0] == "events"
+    assert all(str(step) in repr(result) for step in result.report.steps)
+    assert f"medalist feedback {result.name} SCORE" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")

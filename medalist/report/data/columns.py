@@ -22,6 +22,7 @@ from medalist.report.parts import (
 from medalist.report.plots import histogram, trend
 
 MOST_LEVELS = 8
+NEARLY_ALL = 0.99
 MOST_LISTED = 1000
 
 # For each flag: what is said of its columns, and what medalist does about it.
@@ -52,8 +53,10 @@ def column_findings(sample: Sample, profiles: list[Profile]) -> list[Finding]:
             f"{listed(names)} may leak the target: {'it' if len(names) == 1 else 'each'} alone explains "
             f"{percent(min(profile.strength for profile in leaks))} of its variance{' or more' * (len(names) > 1)}."
         )
+        # A strong column that looks the same in the test file is most likely just a good one.
+        is_serious = any(profile.strength >= NEARLY_ALL or "drift" in profile.flags for profile in leaks)
         response = "The models use it. If the test rows do not hold the same information, leave it out:"
-        findings.append(Finding("leak", text, response, sample.drop_setting(names), serious=True))
+        findings.append(Finding("leak", text, response, sample.drop_setting(names), is_serious))
     for flag, (text, response) in ROUTINE.items():
         if names := [profile.name for profile in profiles if flag in profile.flags]:
             findings.append(Finding(flag, f"{text}: {listed(names)}.", response))

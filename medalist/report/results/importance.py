@@ -57,6 +57,14 @@ class Importance:
         kinds = self.columns.competition.kinds
         return sorted(kinds, key=lambda name: -self.by_source.get(Source("", name), 0))
 
+    def side_columns(self) -> list[str]:
+        """Return the strongest feature without labels from each side column, which reaches the rows only so."""
+        found: dict[Source, str] = {}
+        for name in filter(self.columns.is_plain, self.by_feature):
+            if (source := self.columns.sources(name)[0]).table:
+                found.setdefault(source, name)
+        return list(found.values())
+
     def label(self, name: str) -> str:
         """Return a feature's name, with its sources if the name does not give them.
 

@@ -60,7 +60,7 @@ def _about(trial: Trial) -> str:
     """What sets it apart, in words, so that nobody takes it for code. Its own arguments say more than defaults."""
     if trial.reason or trial.kind == "imported":
         return shorten(trial.reason or f"predictions from {trial.origin or 'a file'}", 120)
-    given = trial.recipe.get("learner", {}).keys() | trial.recipe.keys()
+    given = {*trial.recipe, *(learner if isinstance(learner := trial.recipe.get("learner"), dict) else ())}
     facts = [f"from {trial.origin}"] * bool(trial.origin) + [f"on {counted(len(trial.members), 'trial')}"] * bool(
         trial.members
     )

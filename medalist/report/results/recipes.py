@@ -82,6 +82,8 @@ class Recipes:
                 setting, value = self._fitted(trial.recipe, speller, paragraphs)
         except InputError as error:
             return Code(note=f"There is no code for it. {error}")
+        except (KeyError, TypeError, AttributeError):  # A teammate's file, or a user's own ensemble, may record less.
+            return Code(note="There is no code for it, since its record is incomplete.")
         name = re.sub(r"\W|^(?=\d)", "_", trial.name, flags=re.ASCII)
         return self._pasted(speller, [*paragraphs, f"{name} = {value}"], setting, name, _note(trial))
 

@@ -73,7 +73,7 @@ def find_slices(validated: Validated, columns: Mapping[str, pd.Series]) -> dict[
 
 def _stands_out(losses: np.ndarray, inside: np.ndarray) -> bool:
     excess, rows = losses[inside].mean() - losses.mean(), np.count_nonzero(inside)
-    return rows >= FEWEST_ROWS and excess > max(0.3 * losses.mean(), CLEAR_EXCESS * losses.std() / np.sqrt(rows))
+    return bool(rows >= FEWEST_ROWS and excess > max(0.3 * losses.mean(), CLEAR_EXCESS * losses.std() / rows**0.5))
 
 
 def worst_slice(slices: Mapping[str, list[Slice]]) -> Slice | None:
@@ -102,6 +102,7 @@ def _cut(column: pd.Series) -> tuple[np.ndarray, dict[int, str]]:
     if isinstance(column.dtype, pd.CategoricalDtype):
         counts = np.bincount(column.array.codes.astype(np.intp) + 1, minlength=len(column.array.categories) + 1)[1:]
         top = np.argsort(-counts, kind="stable")[:MOST_LEVELS]
+        top = top[counts[top] >= min(FEWEST_ROWS, len(column) / 20)]
         places = np.append(np.full(len(counts), len(top) + 1), 0)
         places[top] = 1 + np.arange(len(top))
         bins, names = places[column.array.codes], [*(shorten(n, 30) for n in column.array.categories[top]), "(others)"]

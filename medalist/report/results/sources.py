@@ -67,7 +67,7 @@ class FeatureColumns:
             self._known = side | self._known
         self._frames: dict[str, pd.DataFrame | None] = {}
         self._features: dict[str, _Feature] = {}
-        described = {}
+        described: dict[str, Any] = {}
         for trial in trials:
             described |= dict(zip(trial.feature_keys, trial.recipe.get("features") or (), strict=False))
         for key, recipe in described.items():

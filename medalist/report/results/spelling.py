@@ -111,7 +111,7 @@ class Speller:
         for package in accumulate(module.split("."), "{}.{}".format):
             if name and getattr(sys.modules.get(package), name, None) is definition:
                 # scikit-learn has a PCA and a KFold too.
-                alias = f"{name}_" if name in medalist.__all__ and package != "medalist" else name
+                alias = f"{name}_" if name in dir(medalist) and package != "medalist" else name
                 self.imports.add((package, name if alias == name else f"{name} as {alias}"))
                 return alias
         raise InputError(f"It uses {name or 'a ' + type(definition).__name__}, which has no name to import.")

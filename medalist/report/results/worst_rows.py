@@ -29,9 +29,13 @@ def worst_rows_card(validated: Validated, importance: Importance) -> Card:
     names = sorted(importance.input_columns(), key=lambda name: c.kinds[name] != "text")
     names = list(dict.fromkeys([c.group, *names] if c.group else names))[:INPUTS_KEPT]
     inputs = {name: c.column(name, "show").take(positions[worst]).tolist() for name in names}
+    in_order = np.sort(worst)
+    for name in importance.side_columns()[: INPUTS_KEPT // 2]:
+        if (joined := importance.columns.values(name, validated.places[in_order])) is not None:
+            inputs[name] = joined.take(np.searchsorted(in_order, worst)).tolist()
     rows = []
     for place, row in enumerate(worst):
-        facts = [f"{shorten(name, 30)} = {_spelt(values[place], 300)}" for name, values in inputs.items()]
+        facts = [f"{shorten(name, 50)} = {_spelt(values[place], 300)}" for name, values in inputs.items()]
         lines = [shorten(fact, 110) for fact in facts[:INPUTS_SHOWN]]
         shown = Cell("", lines=lines, more=[fact for fact in facts if fact not in lines])
         rows.append(
@@ -121,5 +125,5 @@ def _spelt(value: object, length: int) -> str:
     if pd.isna(value):
         return "blank"
     if isinstance(value, float | np.floating):
-        return number(float(value))
+        return number(float(value)) if abs(float(value)) >= 1000 else f"{value:.4g}"
     return shorten(str(value).removesuffix(" 00:00:00") if isinstance(value, pd.Timestamp) else value, length)
