@@ -223,7 +223,7 @@ def test_drift_that_time_folds_miss_is_a_doubt(tmp_path):
 
 
 def test_scattered_times_are_averaged_over_calendar_weeks(tmp_path):
-    moments = pd.Timestamp("2021-01-06") + pd.to_timedelta(np.sort(np.abs(NOISE) % 1) * 600, "D").round("s")
+    moments = pd.Timestamp("2021-01-06") + pd.to_timedelta(np.sort(np.abs(NOISE) % 1) * 1500, "D").round("s")
     table = clean_table().assign(moment=moments)
     line = card(explore(*load(table, tmp_path), thorough=False), "Over moment").items[0].layers[-1]
     true = table[:2000].groupby(table["moment"].dt.to_period("W").dt.start_time)["y"].mean()

@@ -55,7 +55,7 @@ def measure_drift(sample: Sample, profiles: list[Profile], adversarial: bool) ->
     drifting = [profile for profile in others if "drift" in profile.flags]
     shown = [p for p in ordered if p.name in sample.split_by] + others[: int(np.clip(len(drifting), 5, MOST_LISTED))]
     in_folds = {profile: _drift_in_folds(sample, profile) for profile in {*shown, *drifting}}
-    imitated = [p.name for p in drifting if in_folds[p] >= max(0.6, (p.drift + 0.5) / 2)]
+    imitated = [p.name for p in drifting if in_folds[p] >= (p.drift + 0.5) / 2]
     missed = [profile.name for profile in drifting if profile.name not in imitated]
     aucs = {profile.name: profile.drift for profile in others}
     cards = [_column_card(sample, shown, in_folds, imitated)] if shown else []

@@ -13,8 +13,8 @@ from medalist.splitter.clock import DAY, without_outliers
 from medalist.splitter.columns import is_date, times_of
 
 MOST_PERIODS = 400
-ROWS_A_PERIOD = 20
-"""Scattered times are gathered into periods of about this many rows, or the line would be all noise."""
+ROWS_A_PERIOD = 5
+"""Scattered times are gathered into periods of at least about this many rows, or the line would be all noise."""
 _MONDAY = 4 * DAY
 
 
@@ -57,10 +57,9 @@ def time_cards(sample: Sample) -> list[Card]:
         return []
     outcome = sample.strength(to_bins(times[sample.train], sample.bin_count))[1]
     values = sample.outcome(outcome, c.labels)[known]
-    codes, moments = pd.factorize(times[known])
-    period, starts = _periods(moments, len(codes), dated)
-    places, x = pd.factorize(starts, sort=True)
-    sizes = np.bincount(bins := places[codes])
+    period, starts = _periods(times[known], dated)
+    bins, x = pd.factorize(starts, sort=True)
+    sizes = np.bincount(bins)
     name = listed(names)
     if dated:
         unit = CALENDAR[period][2] if period else "s" if (x % DAY).any() else "D"
@@ -80,23 +79,25 @@ def time_cards(sample: Sample) -> list[Card]:
     overall = Layer("rule", np.asarray(line.x)[[0, -1]], [values.mean()] * 2, "grey")
     x_title = f"steps of {shorten(names[-1])} from {spans[0]}" if len(names) > 1 and not dated else ""
     chart = Chart([overall, line], x_title, shorten(outcome), "datetime" if dated else "linear")
-    note = f"The mean for each {period or name}, over all {len(codes):,} training rows"
-    note += f" that have a time; {c.n_train - len(codes):,} have a blank or stray one" * (len(codes) < c.n_train)
+    note = f"The mean for each {period or name}, over all {len(bins):,} training rows"
+    note += f" that have a time; {c.n_train - len(bins):,} have a blank or stray one" * (len(bins) < c.n_train)
     return [Card(f"Over {name}", [chart], note, size="full")]
 
 
-def _periods(moments: np.ndarray, rows: int, dated: bool) -> tuple[str, np.ndarray]:
-    """The shortest period that gives few enough points, and each moment's start; no period if the moments are few."""
-    most = min(MOST_PERIODS, max(rows // ROWS_A_PERIOD, 30))
-    is_regular = len(moments) <= MOST_PERIODS and len(np.unique(np.diff(np.sort(moments)))) <= 4
-    if is_regular or len(moments) <= most:
-        return "", moments
-    least = np.ptp(moments) / most
+def _periods(times: np.ndarray, dated: bool) -> tuple[str, np.ndarray]:
+    """The shortest period that gives few enough points, and each time's start; no period if the times are few."""
+    most = min(MOST_PERIODS, max(len(times) // ROWS_A_PERIOD, 30))
+    if len(pd.unique(times[:100_000])) <= MOST_PERIODS:  # Hashing millions of distinct times would take a second.
+        moments = np.sort(pd.unique(times))
+        is_regular = len(moments) <= MOST_PERIODS and len(np.unique(np.diff(moments))) <= 4
+        if is_regular or len(moments) <= most:
+            return "", times
+    least = np.ptp(times) / most
     if dated:
         period = next((name for name, (length, *_) in CALENDAR.items() if length >= least), "year")
-        return period, CALENDAR[period][1](moments)
+        return period, CALENDAR[period][1](times)
     length = next(step for factor in (1, 2, 5, 10) if (step := factor * 10 ** np.floor(np.log10(least))) >= least)
-    return f"span of {number(length, 1)}", _floor(length)(moments)
+    return f"span of {number(length, 1)}", _floor(length)(times)
 
 
 def _plain(value: object) -> str:

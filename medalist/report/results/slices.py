@@ -1,6 +1,7 @@
 """The submission's score on slices of the validation rows, by the columns on which it depends most."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,7 @@ from medalist.report.measures import as_numbers, explained, to_bins
 from medalist.report.parts import Card, Cell, Table, number, percent, share_cell, shorten
 from medalist.report.plots import span_of
 from medalist.report.results.validated import Validated
+from medalist.runtime.errors import InputError
 
 MOST_COLUMNS = 4
 MOST_LEVELS = 6
@@ -63,12 +65,19 @@ def find_slices(validated: Validated, columns: Mapping[str, pd.Series]) -> dict[
                 name,
                 float((inside := bins == place).mean()),
                 float(losses[inside].sum() / (losses.sum() or 1)),
-                validated.rows.take(inside).score(validated.decoded[inside]),
+                _score(validated.take(inside)),
                 _stands_out(capped, inside),
             )
             for place, name in names.items()
         ]
     return slices
+
+
+def _score(some: Validated) -> float:
+    """A user's metric may refuse rows that it was not written for, which must not cost them the report."""
+    with suppress(InputError):
+        return some.rows.score(some.decoded)
+    return np.nan
 
 
 def _stands_out(losses: np.ndarray, inside: np.ndarray) -> bool:
