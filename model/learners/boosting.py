@@ -62,7 +62,7 @@ class Booster(LibraryLearner):
         **params: The library's arguments, under any of its names for them.
     """
 
-    losses: ClassVar = ("squared", "absolute", "binary", "multiclass", "quantile", "poisson", "listwise", "cox")
+    losses: ClassVar[tuple[str, ...]] = (*LibraryLearner.losses, "quantile", "poisson", "listwise", "cox")
     can_boost_from: ClassVar[bool] = True
     share_argument: ClassVar[str] = "colsample_bytree"
     """The argument that gives the share of the columns."""

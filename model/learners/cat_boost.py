@@ -160,7 +160,8 @@ class CatBoost(Booster):
             columns: The matrix's.
         """
         problem, stopper = plan.problem, plan.stopper
-        params = plan.params | plan.named_columns(columns) | {"rsm": self.share(len(columns))}
+        params = plan.params | plan.named_columns(columns)
+        params["rsm"] = self.share(len(columns))
         objective = plan.objective or OBJECTIVES[problem.loss.name]
         if objective == "Quantile" and hasattr(problem.loss, "levels"):
             objective = f"Quantile:alpha={problem.loss.levels[0]}"

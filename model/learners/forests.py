@@ -85,7 +85,7 @@ class RandomForest(LibraryLearner):
         if params.get("criterion") == "gini":
             del params["criterion"]
         total, importances, grown = np.zeros((len(predicted), problem.task.width)), np.zeros(train.shape[1]), 0
-        kept, size = [], 0
+        kept, size = list[Any](), 0
         while grown < n_trees and not (grown and time.monotonic() > problem.deadline):
             count = min(TREES_AT_ONCE, n_trees - grown)
             seed = (problem.seed * 10_000 + grown) % 2**32
@@ -103,7 +103,7 @@ class RandomForest(LibraryLearner):
 
 def _mean_of_trees(trees: list[Any], values: np.ndarray) -> np.ndarray:
     filled = np.ascontiguousarray(np.nan_to_num(values, nan=BLANK))
-    return sum(tree.predict(filled, check_input=False) for tree in trees) / len(trees)
+    return np.divide(sum(tree.predict(filled, check_input=False) for tree in trees), len(trees))
 
 
 class ExtraTrees(RandomForest):

@@ -124,7 +124,7 @@ def _usual_names(learner: type[LibraryLearner]) -> list[str]:
 
 
 @cache
-def _all_names(learner: type[LibraryLearner]) -> dict[str, str]:
+def _all_names(learner: Any) -> dict[str, str]:
     """Each name that a learner takes, with the name that it is stored under."""
     library = learner.library_names()
     own = {name: name for name in (*_usual_names(learner), *learner.unused)} | dict(learner.aliases)

@@ -107,7 +107,9 @@ class XGBoost(Booster):
 
         plan = self.prepare(problem)
         problem, derivatives = plan.problem, plan.derivatives(OBJECTIVES)
-        is_linear, starts = plan.params.get("booster") == "gblinear", plan.starts(needs_level=bool(derivatives))
+        is_linear = plan.params.get("booster") == "gblinear"
+        # Before version 3 its own starting level under a log link can be far too high.
+        starts = plan.starts(needs_level=bool(derivatives) or plan.kind == "log")
         matrices = problem.matrices("scaled" if is_linear else "trees")
         categories = Categories.of(plan.categorical, matrices, problem)
         params = self._library_params(plan, matrices.names, bool(derivatives))
@@ -124,14 +126,19 @@ class XGBoost(Booster):
             raw = booster.predict(rows, output_margin=True, validate_features=False)
             return plan.link.from_raw(raw.reshape(-1, problem.task.width))
 
+        def grow(rounds: range) -> None:
+            for number in rounds:
+                booster.update(train, number, derivatives)
+
         revises = is_linear or params.get("booster") == "dart"  # Later rounds change what the earlier ones fitted.
         answer, saved = plan.boost(
-            lambda rounds: [booster.update(train, number, derivatives) for number in rounds],
+            grow,
             lambda: predict(valid),
             lambda: (predict(test), booster.save_raw() if revises else None),
             widening=revises,
         )
-        gains = {} if is_linear else booster.get_score(importance_type="total_gain")
+        has_gains = not is_linear and params.get("multi_strategy") != "multi_output_tree"
+        gains = booster.get_score(importance_type="total_gain") if has_gains else {}
         by_column = np.array([gains.get(f"f{place}", 0.0) for place in range(len(matrices.names))])
         predictor, has_starts = None, starts[0] is not None
         if problem.model_bytes:
