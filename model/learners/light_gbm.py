@@ -149,7 +149,7 @@ class LightGBM(Booster):
         return {
             "seed": problem.seed,
             "force_col_wise": not params.get("force_row_wise"),
-            "min_child_weight": LEAST_HESSIAN.get(problem.loss.name, 1e-3) if plan.objective is None else 1e-3,
+            "min_child_weight": 1e-3 if callable(objective) else LEAST_HESSIAN.get(plan.kind, 1e-3),
             **({"alpha": levels[0]} if levels else {}),
             **params,
             "colsample_bytree": self.share(len(columns)),

@@ -8,6 +8,7 @@ import cloudpickle
 import numpy as np
 import pytest
 from sklearn.linear_model import Ridge
+from sklearn.metrics import f1_score, make_scorer
 from sklearn.pipeline import make_pipeline
 
 from medalist import (
@@ -359,3 +360,13 @@ def test_catboosts_cost_counts_the_categories_that_it_must_encode(make_runner):
     size, learner = make_runner(change=add_shops).size(Model(CatBoost())), CatBoost(categorical=True)
     assert sorted(size.levels) == [3, 60]
     assert learner.cost(size) > learner.replace(one_hot_max_size=100).cost(size) == CatBoost().cost(size)
+
+
+@pytest.mark.parametrize(("label", "is_rare"), [("Yes", True), ("No", False)])
+def test_a_scorer_may_name_its_positive_class(make_runner, label, is_rare):
+    def rare_noise(rows, targets):
+        targets["y"] = np.where(np.random.default_rng(1).random(len(rows)) < 0.1, "Yes", "No")
+
+    runner = make_runner("binary", rare_noise, metric=make_scorer(f1_score, pos_label=label))
+    score = fitted(runner, Linear()).score
+    assert 0 < score < 0.4 if is_rare else score > 0.9
