@@ -55,6 +55,11 @@ class Table:
         return np.vstack([shared.train.labels[shared.folds.valid(split)] for split in self.data["blocks"]])
 
     @property
+    def allowance(self) -> float:
+        """Seconds for one fit: about what a model gets in a run of a minute on two cores."""
+        return min(3.0, 0.5 + len(self.data["shared"].folds.train(0)) / 3000)
+
+    @property
     def plain(self) -> list[str]:
         return [name for name, _, _, tags in self.data["blocks"][0] if "plain" in tags]
 
@@ -82,7 +87,11 @@ class Table:
             inputs = {"shared": shared, **{key: block for _, key, block in parts}}
             resolved = model.replace(features=(), seed=0, test_mode="average")
             with threadpool_limits(1):
-                fits.append(fit_split(inputs, Job(resolved, metric, split, [part[:2] for part in parts])).fit)
+                fits.append(
+                    fit_split(
+                        inputs, Job(resolved, metric, split, [part[:2] for part in parts], seconds=1.4 * self.allowance)
+                    ).fit
+                )
         valid = metric.to_working(np.vstack([fit.valid for fit in fits]))
         return Outcome(valid, (time.process_time() - started) / len(fits), fits[0].rounds)
 

@@ -26,7 +26,7 @@ from medalist.report.report import Report
 from medalist.result import Result
 from medalist.runtime.clock import Clock
 from medalist.runtime.errors import InputError
-from medalist.scheduling.portfolio import portfolio
+from medalist.scheduling.default_models import default_models
 from medalist.settings import Settings
 from medalist.splitter.folds import Folds
 from medalist.workspace import Workspace, open_workspace
@@ -149,7 +149,7 @@ class Project:
         """The wall time that each of the `models`, or of the portfolio, would take."""
         with self._open(fits=True, timed=False) as workspace:
             runner = workspace.runner
-            work = self.settings.models or [entry.model for entry in portfolio(runner)]
+            work = self.settings.models or [entry.model for entry in default_models(runner)]
             rows = [(repr(item), *predict_seconds(runner, item)) for item in work]
             return pd.DataFrame(rows, columns=["work", "trials", "seconds"])
 

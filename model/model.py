@@ -13,7 +13,7 @@ from medalist.runtime.spec import Spec
 OPTIONS = {
     "resample": (None, "up", "down"),
     "target_transform": (None, "log", "boxcox", "yeojohnson"),
-    "test_mode": (None, "average", "refit"),
+    "test_mode": (None, "average", "refit", "both"),
 }
 
 
@@ -39,7 +39,8 @@ class Model(Spec):
         pseudo_weight: The weight of each such row.
         stop_on_holdout: Stop early on this share of the training rows, so that the fit sees no validation label.
         splits: Validate on only this many splits, to afford a costly learner. It can still join an ensemble.
-        test_mode: "average" the splits' models, or "refit" on all rows. Time folds and a holdout refit by default.
+        test_mode: "average" the splits' models, "refit" on all rows, or the mean of "both". Time folds and a holdout
+            refit by default.
         seed: In place of the run's seed.
         timeout: Seconds after which one split's fit counts as hung.
 
@@ -64,7 +65,7 @@ class Model(Spec):
     pseudo_labels: "str | Model | None" = None
     pseudo_weight: float = 0.5
     stop_on_holdout: float | None = None
-    test_mode: Literal["average", "refit"] | None = None
+    test_mode: Literal["average", "refit", "both"] | None = None
     seed: int | None = None
     timeout: float | None = None
     splits: int | None = None

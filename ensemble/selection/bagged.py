@@ -85,14 +85,3 @@ def _best(library: Library) -> np.ndarray:
     smooth, judge = best_alone(library), library.judge
     leader = (np.arange(len(library)) == judge.ranking()[0]) * 1.0
     return leader if is_better(judge.rows, judge.decode(leader), judge.decode(smooth), UNTRACKED_MARGIN) else smooth
-
-
-def library_of(runner: "TrialRunner", members: Sequence[Trial]) -> Library:
-    """Return the library of some trials that were validated on every split.
-
-    Args:
-        runner: Has the competition and the folds.
-        members: The trials.
-    """
-    predictions = (member.predictions.valid for member in members)
-    return Library.gather(predictions, np.arange(len(members)), runner.trials.scored_rows, runner.seed).aligned()[0]

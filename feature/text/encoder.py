@@ -18,6 +18,7 @@ from medalist.feature.text.cleaning import MARKUP
 from medalist.runtime.errors import InputError
 from medalist.runtime.keys import content_key
 from medalist.runtime.memo import remember
+from medalist.runtime.precision import quickest_precision
 
 Example: TypeAlias = np.ndarray
 """One tokenised text or pair: a row of token ids and, if the model takes them, a row of token types."""
@@ -44,7 +45,7 @@ class Encoder:
         logging.disable_progress_bar()
         self.checkpoint, folder = checkpoint, checkpoint.folder()
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-        self.precision = _quickest_precision(self.device)
+        self.precision = quickest_precision(self.device)
         # On a CPU, the fused attention kernel is the slower one for short texts.
         attention: dict[str, Any] = {"attn_implementation": "eager"} if self.device.type == "cpu" else {}
         try:
@@ -131,10 +132,3 @@ def lengths_of(examples: Sequence[Example]) -> np.ndarray:
 
 def _bytes_of(examples: Sequence[Example]) -> int:
     return sum(example.nbytes + 128 for example in examples)
-
-
-def _quickest_precision(device: torch.device) -> torch.dtype:
-    if device.type == "cuda":
-        return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
-    # Without instructions for it, bfloat16 is emulated and slow. PyTorch 2.4 cannot tell.
-    return torch.bfloat16 if getattr(torch.cpu, "_is_avx512_bf16_supported", bool)() else torch.float32

@@ -77,7 +77,7 @@ def fit_again(trial: Trial, model: Model, runner: TrialRunner, model_bytes: floa
         runner: Where to fit it.
         model_bytes: The largest fitted models to keep; None for what the disk budget allows.
     """
-    fits = len(runner.splits_of(model)) + (model.test_mode == "refit")
+    fits = len(runner.splits_of(model)) + (model.test_mode in ("refit", "both"))
     cut_at = trial.cut_at if len(trial.cut_at) in (0, fits) else trial.cut_at[-1:] * fits
     again = runner.start(model, Bounds(cut_at=cut_at, model_bytes=model_bytes)).result()
     if again.status != "finished":

@@ -58,7 +58,7 @@ def fit_models(workspace: Workspace, keep_share: float = 0.0) -> None:
     try:
         compute_features(workspace, FEATURE_SHARE)
         workspace.progress.begin("models")
-        run_models(runner, workspace.settings)
+        run_models(runner, workspace.settings, workspace.progress.event)
     except TimeoutError:
         out_of_time = True
     finally:

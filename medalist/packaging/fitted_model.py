@@ -20,10 +20,12 @@ class SplitModel:
     Args:
         predictor: Predicts in the metric's working space.
         blocks: The key of each of its features' outputs on that split.
+        share: Its relative weight among the trial's models.
     """
 
     predictor: Predictor
     blocks: Sequence[str]
+    share: float = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,4 +89,4 @@ class FittedModel:
             by_split: What `predict_split` gave for each of `splits`.
         """
         bounded = self.metric.to_working(self.metric.from_working(np.stack(by_split)))  # As the run stored each split.
-        return self.metric.from_working(bounded.mean(axis=0))
+        return self.metric.from_working(np.average(bounded, 0, [split.share for split in self.splits]))

@@ -13,6 +13,7 @@ from medalist.feature.base import Feature
 from medalist.feature.engine.blocks import take_rows
 from medalist.model.model import Model
 from medalist.model.training.predictors import Predictor
+from medalist.model.trials.fitted_models import fit_shares
 from medalist.model.trials.store import TrialStore
 from medalist.model.trials.trial import Trial
 from medalist.packaging.fitted_model import FittedModel, SplitModel
@@ -157,8 +158,11 @@ class Members:
     def _fitted(self, trial: Trial, model: Model, predictors: Mapping[int, Predictor]) -> FittedModel:
         c, store, start = self.runner.competition, self.runner.features, model.boost_from
         features, splits = list(self.runner.feature_set(model).features or ()), []
+        shares = dict(zip(predictors, fit_shares(list(predictors)), strict=True))
         for split, predictor in sorted(predictors.items()):
-            splits.append(SplitModel(predictor, [store.block_key(feature, split) for feature in features]))
+            splits.append(
+                SplitModel(predictor, [store.block_key(feature, split) for feature in features], shares[split])
+            )
             self._outputs.update(zip(splits[-1].blocks, ((feature, split) for feature in features), strict=True))
         return FittedModel(
             trial.name,

@@ -1,4 +1,4 @@
-"""Worker time: how much is free, and what a model would cost of it."""
+"""Core seconds: how many are free, and what a model would cost of them."""
 
 import math
 import time
@@ -11,83 +11,118 @@ from medalist.model.training.run import Bounds
 from medalist.model.training.runner import TrialRunner
 from medalist.model.trials.trial import Trial
 
-OVERRUN = 1.3
+OVERRUN = 1.4
 """A trial may exceed its allowance by this factor before it is cut short."""
-
 MEMORY_SHARE = 0.3
 """Of a worker's memory, for a model that nobody asked for."""
 FULL_WORTH_RATE = 0.12
-
-
-def _worth(model: Model) -> float:
-    """The part of its allowance that a version deserves: below some rate, another family is worth more."""
-    return min(1.0, model.learner.rate / FULL_WORTH_RATE) if isinstance(model.learner, Booster) else 1.0
+"""A booster with a lower learning rate gets a smaller allowance, since another family would gain more from the time."""
 
 
 class Budget:
-    """All amounts are worker seconds, summed over a trial's splits."""
+    """Keeps account of the run's time. All amounts are core seconds, summed over a trial's fits.
+
+    Args:
+        runner: Has the clock and the workers.
+    """
 
     def __init__(self, runner: TrialRunner) -> None:
         self.runner = runner
         self.whole = runner.clock.left * runner.executor.slots
-        self.step = round(math.log2(max(1.0, runner.clock.limit * runner.executor.slots)))
+        self.step = round(math.log2(min(max(1.0, runner.clock.limit * runner.executor.slots), 2**40)))
         """The budget's order of magnitude. A rerun at the same step resumes rather than refits."""
         self.held_back = 0.0
-        self._fits = runner.folds.n_splits + runner.refits
-        self._committed: dict[Future[Trial], float] = {}
-        self._overtaken: set[Future[Trial]] = set()
+        """For the work that ends a run."""
+        self._owed: dict[Future[Any], tuple[float, float]] = {}
         self._corrections: dict[str, float] = {}
-        self._last_finish = time.monotonic()
 
     @property
     def free(self) -> float:
-        slots, running = self.runner.executor.slots, [self._unpaid(step) for step in self._committed if not step.done()]
-        owed = max(0.0, sum(running) - (time.monotonic() - self._last_finish) * slots)
-        return self.runner.clock.left * slots - owed - self.held_back
+        """What is left once the work under way is done."""
+        now = time.monotonic()
+        owed = (cost - max(self.runner.spent(work), now - since) for work, (cost, since) in self._owed.copy().items())
+        return self.runner.clock.left * self.runner.executor.slots - sum(max(0, o) for o in owed) - self.held_back
+
+    def charge(self, work: Future[Any], cost: float) -> None:
+        """Count some work as owed until it ends.
+
+        Args:
+            work: Its future.
+            cost: What it should take.
+        """
+        self._owed[work] = cost, time.monotonic()
+        work.add_done_callback(lambda _: self._owed.pop(work, None))
 
     def cost(self, model: Model) -> float:
-        """The learner's own estimate, corrected by what its family, or else any booster, has cost so far."""
+        """Return the learner's own estimate, corrected by what its family, or else any booster, has cost so far.
+
+        Args:
+            model: To be fitted on its splits.
+        """
         kin = self._corrections.get("boosting", 1.0) if isinstance(model.learner, Booster) else 1.0
         return self._estimate(model) * self._corrections.get(model.learner.name, kin)
 
-    def affordable(self, model: Model, allowance: float, must_run: bool = False) -> Model | None:
-        """Its most thorough version within the allowance."""
-        versions = [model.replace(learner=learner) for learner in model.learner.efforts(self.runner.size(model))]
-        memory, size = MEMORY_SHARE * self.runner.executor.memory_per_slot(), self.runner.size(model)
-        fitting = (v for v in versions if self.cost(v) <= allowance * _worth(v) and v.learner.memory(size) <= memory)
-        return next(fitting, versions[-1] if must_run else None)
+    def can_afford(self, model: Model, allowance: float) -> bool:
+        """Return whether a model fits an allowance, the time left and a worker's memory.
 
-    def bounds(self, allowance: float) -> Bounds:
-        seconds = OVERRUN * allowance / self._fits
-        not_after = time.time() + 0.98 * self.runner.clock.left - 0.25
-        return Bounds(seconds, not_after, timeout=max(3 * seconds + 3, 0.2 * self.runner.clock.left))
+        Args:
+            model: To be fitted on its splits.
+            allowance: In core seconds.
+        """
+        executor, size, cost = self.runner.executor, self.runner.size(model), self.cost(model)
+        cores = min(model.learner.resources(size, executor.gpus).cores, executor.slots)
+        turns = math.ceil(len(self.runner.splits_of(model)) * cores / executor.slots) + self.runner.refits
+        wall = cost / self._fits(model) / cores * turns
+        memory = MEMORY_SHARE * cores * executor.memory_per_slot()
+        return cost <= allowance and wall <= 0.9 * self.runner.clock.left and model.learner.memory(size) <= memory
 
-    def start(self, model: Model, allowance: float, learns: bool = True, **notes: Any) -> Future[Trial]:
-        step = self.runner.start(model, self.bounds(allowance), **notes)
-        self.commit(step, model, min(self.cost(model), OVERRUN * allowance), learns)
-        return step
+    def affordable(self, model: Model, allowance: float) -> Model | None:
+        """Return a model's most thorough version within an allowance, if there is one.
 
-    def commit(self, step: Future[Trial], model: Model, cost: float, learns: bool = True) -> None:
-        if not any(not other.done() for other in self._committed):
-            self._last_finish = time.monotonic()
-        self._committed = {other: owed for other, owed in self._committed.items() if not other.done()} | {step: cost}
-        estimate, earlier, was_stored = self._estimate(model), set(self._committed) - {step}, step.done()
+        Args:
+            model: At its most thorough.
+            allowance: In core seconds.
+        """
+        for learner in model.learner.efforts(self.runner.size(model)):
+            worth = min(1.0, learner.rate / FULL_WORTH_RATE) if isinstance(learner, Booster) else 1.0
+            if self.can_afford(version := model.replace(learner=learner), allowance * worth):
+                return version
+        return None
 
-        def settle(_: Future[Trial]) -> None:
-            self._last_finish = time.monotonic()
-            if learns and not was_stored:
-                self._overtaken.update(earlier)
-            if learns and not step.exception() and (trial := step.result()).status == "finished":
-                correction = trial.seconds * (1.3 if trial.cut_at else 1.0) / estimate
-                self._corrections[model.learner.name] = correction
+    def bounds(self, allowance: float, fits: int | None = None) -> Bounds:
+        """Return the limits that hold a trial to an allowance.
+
+        Args:
+            allowance: In core seconds.
+            fits: How many fits share it; by default one for each split, and the refit.
+        """
+        clock = self.runner.clock
+        seconds = OVERRUN * allowance / (fits or self.runner.folds.n_splits + self.runner.refits)
+        return Bounds(seconds, time.time() + 0.98 * clock.left - 0.25, timeout=max(3 * seconds + 5, 0.2 * clock.left))
+
+    def start(self, model: Model, allowance: float, **notes: Any) -> Future[Trial]:
+        """Begin a trial, and learn from its time what its family costs.
+
+        Args:
+            model: What to fit.
+            allowance: In core seconds.
+            **notes: Fields for its record.
+        """
+        trial = self.runner.start(model, self.bounds(allowance, self._fits(model)), **notes)
+        estimate = self._estimate(model)
+
+        def correct(_: Future[Trial]) -> None:
+            if not trial.exception() and (done := trial.result()).status == "finished" and not model.sample:
+                correction = done.fit_seconds * (1.3 if done.cut_at else 1.0) + done.seconds - done.fit_seconds
+                self._corrections[model.learner.name] = correction / estimate
                 if isinstance(model.learner, Booster):
-                    self._corrections.setdefault("boosting", correction)
+                    self._corrections.setdefault("boosting", correction / estimate)
 
-        step.add_done_callback(settle)
+        trial.add_done_callback(correct)
+        return trial
 
-    def _unpaid(self, step: Future[Trial]) -> float:
-        """Fits are taken about in order, so a trial that a later one has overtaken is near its last fit and refit."""
-        return self._committed[step] * ((1 + self.runner.refits) / self._fits if step in self._overtaken else 1.0)
+    def _fits(self, model: Model) -> int:
+        return len(self.runner.splits_of(model)) + self.runner.refits
 
     def _estimate(self, model: Model) -> float:
-        return model.learner.cost(self.runner.size(model)) * model.seeds * self._fits
+        return model.learner.cost(self.runner.size(model)) * model.seeds * self._fits(model)

@@ -50,13 +50,14 @@ def presets(size: Size, rows: float, plain: Sequence[str] | None) -> dict[str, M
     depth, least = round(np.log2(leaves)), 10 if size.rows < 2000 else 30
     trees = LightGBM(learning_rate=0.02, num_leaves=leaves, min_child_samples=least, colsample_bytree=few, max_bin=bins)
     level_wise = XGBoost(learning_rate=0.02, max_depth=depth + 1, colsample_bytree=more, max_bin=min(bins, 128))
+    net = RealMLP(hidden=(256, 256, 256), members=1) if rows >= 8000 else RealMLP()
     has_few_levels = max(size.levels, default=0) <= 32
     return {
         "trees": Model(trees),
         "random splits": Model(
             trees.replace(extra_trees=True, num_leaves=2 * leaves, colsample_bytree=more, max_bin=min(bins, 63))
         ),
-        "stumps": Model(trees.replace(num_leaves=3, learning_rate=0.05)),
+        "stumps": Model(trees.replace(num_leaves=3, learning_rate=0.05, rounds=1500)),
         "large trees": Model(trees.replace(num_leaves=4 * leaves, min_child_samples=5, colsample_bytree=more)),
         "level-wise trees": Model(level_wise),
         "deep trees on inputs": Model(
@@ -73,9 +74,9 @@ def presets(size: Size, rows: float, plain: Sequence[str] | None) -> dict[str, M
         "process": Model(GaussianProcess()),
         "cautious process": Model(GaussianProcess(steps=30, shrinkage=10.0, bins=4)),
         "rotated process on inputs": Model(GaussianProcess(steps=120, rotates=True, bins=16), columns=plain),
-        "periodic net": Model(RealMLP()),
+        "periodic net": Model(net),
         "cautious net": Model(RealMLP(hidden=(128, 128), members=4, frequency=0.08, dropout=0.3, weight_decay=0.3)),
-        "sharp net on inputs": Model(RealMLP(frequency=1.0, dropout=0.03, learning_rate=8e-3), columns=plain),
+        "sharp net on inputs": Model(net.replace(frequency=1.0, dropout=0.03, learning_rate=8e-3), columns=plain),
         "packed nets": Model(TabM()),
         "packed nets on inputs": Model(TabM(bins=24, dropout=0.2), columns=plain),
         "neighbours on inputs": Model(ModernNCA(), columns=plain),

@@ -1,12 +1,15 @@
 """What the scheduler chooses among: proposers, and the actions that they offer."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from functools import partial
+from typing import Any
 
 import numpy as np
 
+from medalist.model.model import Model
 from medalist.model.training.runner import TrialRunner
 from medalist.model.trials.trial import Trial
 from medalist.scheduling.budget import Budget
@@ -38,6 +41,8 @@ class RunState:
         say: Prints one line for the user.
         weights: The trials of a quick greedy ensemble of all that have finished, with their weights.
         valid: That ensemble's out-of-fold predictions, in the order of `Folds.scored_rows`.
+        loss: Its smooth loss.
+        started: The places of the trials that this run has started through `fit`.
     """
 
     runner: TrialRunner
@@ -45,10 +50,32 @@ class RunState:
     say: Callable[[str], None] = print
     weights: Mapping[Trial, float] = field(default_factory=dict)
     valid: np.ndarray | None = None
+    loss: float = math.inf
+    started: set[str] = field(default_factory=set)
+
+    def fit(self, model: Model, gain: float, allowance: float, place: str, cost: float | None = None) -> Action:
+        """Return the action that fits a model.
+
+        Args:
+            model: What to fit.
+            gain: As for `Action`.
+            allowance: The core seconds beyond which it is soon cut short.
+            place: A name for this step, kept as the trial's `search` so that no run repeats it.
+            cost: By default the budget's estimate.
+        """
+        start = partial(self._start, model, allowance, place)
+        return Action(gain, self.budget.cost(model) if cost is None else cost, start)
+
+    def _start(self, model: Model, allowance: float, place: str) -> Future[Trial]:
+        self.started.add(place)
+        return self.budget.start(model, allowance, search=place, step=self.budget.step)
 
 
-class Proposer(Protocol):
+class Proposer:
     """A source of actions. The scheduler scales its gains by how well its earlier actions kept their promise."""
+
+    closes = False
+    """Whether its actions end a run: time is held back for them, and they start when no other can."""
 
     def propose(self, state: RunState) -> Iterable[Action]:
         """Offer what could start now. It is asked before every step, so it must be quick.
@@ -59,3 +86,4 @@ class Proposer(Protocol):
         Args:
             state: The run so far.
         """
+        raise NotImplementedError

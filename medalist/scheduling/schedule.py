@@ -1,74 +1,49 @@
-"""What runs next: the user's models, or the portfolio and then a search; bounded by count or by the clock."""
+"""Which proposers a run gets: the user's list, a reproducible list, or under a time limit all of them."""
 
-import math
-import time
-from collections.abc import Iterator, Sequence
-from concurrent.futures import Future
-from itertools import cycle, islice
-from typing import Any
+from collections.abc import Callable
 
 from medalist.model.learners.cat_boost import CatBoost
 from medalist.model.learners.light_gbm import LightGBM
-from medalist.model.learners.networks.learners import NeuralNet
+from medalist.model.learners.networks.learners import RealMLP
 from medalist.model.learners.xg_boost import XGBoost
-from medalist.model.training.run import Bounds
 from medalist.model.training.runner import TrialRunner
-from medalist.model.trials.trial import Trial
-from medalist.model.tuning.search import Search
-from medalist.model.tuning.tuners import TPE, Tuner
-from medalist.scheduling.portfolio import portfolio
+from medalist.model.tuning.tuners import TPE
+from medalist.scheduling.budget import Budget
+from medalist.scheduling.default_models import default_models
+from medalist.scheduling.feature_search.original import OriginalData
+from medalist.scheduling.feature_search.proposer import FeatureSearch
+from medalist.scheduling.improvements import Improvements
+from medalist.scheduling.layers import Layers
+from medalist.scheduling.listed import Listed
+from medalist.scheduling.portfolio import Portfolio
+from medalist.scheduling.proposer import Proposer, RunState
+from medalist.scheduling.refits import Refits
 from medalist.scheduling.scheduler import Scheduler
+from medalist.scheduling.searches import Searches
+from medalist.scheduling.text import PretrainedText
 from medalist.settings import Settings
 
 UNBOUNDED_TRIALS = 50
 """With neither a time limit nor a count."""
 
 
-def run_models(runner: TrialRunner, settings: Settings) -> None:
-    """Returns when the work is done; raises `TimeoutError` if the runner's clock runs out first."""
+def run_models(runner: TrialRunner, settings: Settings, say: Callable[[str], None] = print) -> None:
+    """Fit until the work is done, or raise `TimeoutError` if the runner's clock runs out first.
+
+    Args:
+        runner: Has the data, the workers and the clock.
+        settings: They give the models or the count, if any.
+        say: Prints one line for the user.
+    """
+    count, proposers = settings.trials, list[Proposer]()
     if settings.models is not None:
-        steps = _configured(runner, settings.models, settings.prune and runner.clock.is_limited)
-        count = settings.trials
+        proposers = [Listed(runner, settings.models, prunes=settings.prune and runner.clock.is_limited)]
     elif runner.clock.is_limited:
-        steps, count = Scheduler(runner, settings.prune).steps(), None
+        text, entries = PretrainedText(settings.text_model), default_models(runner)
+        proposers = [Portfolio(runner), Improvements(), FeatureSearch(), OriginalData(), text, Layers()]
+        proposers += [Searches([entry.model for entry in entries], settings.prune), Layers(closes=True), Refits()]
     else:
-        steps, count = _reproducible(runner, count := settings.trials or UNBOUNDED_TRIALS), count
-    started = []
-    for step in islice(steps, count):
-        started.append(step)
-        runner.wait_for_room()
-        for finished in [step for step in started if step.done()]:
-            started.remove(finished)
-            finished.result()  # A fault of the coordinator's, such as a full disk, must end the run at once.
-    for step in started:
-        step.result(runner.clock.timeout())
-
-
-def _configured(runner: TrialRunner, work: Sequence[Any], prunes: bool) -> Iterator[Future[Trial]]:
-    for place, item in enumerate(work):
-        if isinstance(item, Tuner):
-            search = Search(runner, item, prunes)
-            while step := search.advance(_bounds(runner, is_last=False)):
-                yield step
-        else:
-            yield runner.start(item, _bounds(runner, is_last=place == len(work) - 1))
-
-
-def _bounds(runner: TrialRunner, is_last: bool) -> Bounds:
-    """Under a time limit, a fit that would keep its own trial from finishing is cut short, or else counts as hung."""
-    if not runner.clock.is_limited:
-        return Bounds()
-    turns = math.ceil(runner.folds.n_splits / runner.executor.slots) + runner.refits
-    most = runner.clock.left / (turns if is_last else max(turns, 2))
-    return Bounds(0.85 * most, time.time() + 0.95 * runner.clock.left, None if is_last else max(most, 5.0))
-
-
-def _reproducible(runner: TrialRunner, count: int) -> Iterator[Future[Trial]]:
-    """Nothing here depends on the clock or on which trial finishes first."""
-    for entry in portfolio(runner):
-        yield runner.start(entry.model)
-    searches = [Search(runner, TPE(learner, count)) for learner in (LightGBM(), XGBoost(), NeuralNet(), CatBoost())]
-    for search in cycle(searches):
-        if (step := search.advance()) is None:
-            return
-        yield step
+        count = count or UNBOUNDED_TRIALS
+        tuners = [TPE(learner, count) for learner in (LightGBM(), XGBoost(), RealMLP(), CatBoost())]
+        proposers = [Listed(runner, [entry.model for entry in default_models(runner)], in_turns=tuners)]
+    Scheduler(RunState(runner, Budget(runner), say), proposers, count).run()

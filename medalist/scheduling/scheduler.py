@@ -1,173 +1,108 @@
-"""The default schedule under a time limit: each second goes where it should improve the ensemble most."""
+"""The one loop that decides what runs next: it starts the action with the most expected gain per second."""
 
 import math
 import time
-from collections.abc import Iterator
-from concurrent.futures import Future, wait
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from concurrent.futures import Future
+from typing import Any
 
-import numpy as np
-
-from medalist.ensemble.selection.bagged import library_of
-from medalist.ensemble.selection.greedy import select
-from medalist.ensemble.stack import default_stackers
-from medalist.model.learners.boosting import Booster
-from medalist.model.learners.light_gbm import LightGBM
-from medalist.model.model import Model
-from medalist.model.training.runner import TrialRunner
+from medalist.ensemble.selection.quick import quick_blend
 from medalist.model.trials.trial import Trial
-from medalist.model.tuning.search import Search
-from medalist.model.tuning.tuners import TPE
-from medalist.runtime.keys import content_key
-from medalist.scheduling.budget import Budget
-from medalist.scheduling.portfolio import Entry, portfolio
+from medalist.scheduling.proposer import Action, Proposer, RunState
 
-SCOUT_SHARE = 0.04
-LONG_WAIT = 60
-"""Seconds without a submission, from which a table too tall for a quick trial gets one on a sample of its rows."""
-SCOUT_ROWS = 50_000
-STACKING_SHARE = 0.04
-SEARCH_TRIAL_SHARE = 0.1
-"""Of the whole budget, for one trial of a search."""
-NOT_SEARCHED = ("learning_rate", "max_bin")
-STALLED_AFTER = 40
-"""Search trials without a gain in the ensemble, after which the run ends early."""
-
-
-@dataclass(eq=False)
-class Family:
-    search: Search
-    model: Model
-    """A typical member, for estimating cost."""
-    seconds: float = 0.0
-    weight: float = 0.0
-
-    def promise(self, cost: float) -> float:
-        """The next trial's expected gain per second: as the family's weight, and falling with each trial tried."""
-        return (self.weight + 0.02) / (self.seconds + cost) / (1 + len(self.search.steps) / 10)
+PRIOR_GAIN = 0.02
+"""A proposer's record starts as if it had promised and delivered this much."""
+MOST_PROMISED = 0.02
+"""A larger gain only puts an action first, and is not held against its proposer."""
+MOST_HELD_BACK = 0.15
+"""Of the whole budget, for the closing actions."""
+WEIGHING_SHARE = 0.05
+"""Of the time, for blending the trials: the coordinator's core is taken from the workers."""
 
 
 class Scheduler:
-    def __init__(self, runner: TrialRunner, prunes: bool) -> None:
-        self.runner, self.prunes = runner, prunes
-        self.budget = Budget(runner)
-        self.entries = portfolio(runner)
+    """Keeps the workers busy with the best that its proposers offer, until they, the count or the time run out.
 
-    def steps(self) -> Iterator[Future[Trial]]:
-        yield from self._scout()
-        stackers = self._stacking_seconds()
-        self.budget.held_back = stackers
-        passed_over = []
-        for entry in self.entries:
-            if step := self._enter(entry, must_run=entry is self.entries[0]):
-                yield step
+    Args:
+        state: The runner and the budget.
+        proposers: Where actions come from.
+        count: The most actions to start.
+    """
+
+    def __init__(self, state: RunState, proposers: Sequence[Proposer], count: int | None = None) -> None:
+        self.state, self.proposers, self.count = state, proposers, math.inf if count is None else count
+        self._pending: dict[Future[Any], tuple[int, Action]] = {}
+        self._unweighed: dict[Trial, tuple[int, Action]] = {}
+        self._promised, self._delivered = [PRIOR_GAIN] * len(proposers), [PRIOR_GAIN] * len(proposers)
+        self._weigh_after = -math.inf
+
+    def run(self) -> None:
+        """Return when the work is done, or raise `TimeoutError` if the runner's clock runs out first."""
+        runner = self.state.runner
+        self._weigh()
+        while True:
+            runner.wait_for_room()
+            self._collect()
+            if self.count > 0 and (chosen := self._choose()):
+                self._start(*chosen)
+            elif self._unweighed:
+                self._weigh()
+            elif self._pending:
+                runner.wait_for_change()
             else:
-                passed_over.append(replace(entry, share=0.7))
-        # A family that is missing adds more than a search of those that are there.
-        yield from filter(None, (self._enter(entry, must_run=False) for entry in passed_over))
-        yield from self._search()
-        self.budget.held_back = 0.0
-        if stackers:
-            yield from self._stack()
-
-    def _scout(self) -> Iterator[Future[Trial]]:
-        """In a long run, a quick first trial puts a submission on disk and shows what boosting costs here."""
-        budget, first = self.budget, self.entries[0]
-        if self.runner.trials.usable() or budget.cost(first.model) < 0.01 * budget.free:
-            return
-        quick = first.model.replace(learner=first.model.learner.replace(learning_rate=0.2))
-        if budget.cost(quick) < SCOUT_SHARE * budget.free:
-            step = budget.start(quick, 2 * SCOUT_SHARE * budget.free, search="scout")
-        elif self._is_long_wait_on_tall_table(first):
-            rough = LightGBM(learning_rate=0.3, num_leaves=15, max_bin=63, rounds=40)
-            sampled = first.model.replace(learner=rough, sample=SCOUT_ROWS)
-            # Its time goes on predicting, which says little about the cost of a whole fit.
-            step = budget.start(sampled, 2 * SCOUT_SHARE * budget.free, learns=False, search="scout")
-        else:
-            return
-        wait([step], self.runner.clock.timeout())  # Or the next trial's fits could get into the queue first.
-        yield step
-
-    def _is_long_wait_on_tall_table(self, first: Entry) -> bool:
-        seconds = min(self.budget.cost(first.model), first.share * self.budget.free) / self.runner.executor.slots
-        return seconds > LONG_WAIT and self.runner.size(first.model).rows >= 10 * SCOUT_ROWS
-
-    def _enter(self, entry: Entry, must_run: bool) -> Future[Trial] | None:
-        """Start the most thorough version that fits its share, unless a run at least as long has been here before."""
-        runner, budget = self.runner, self.budget
-        place = f"portfolio {content_key(runner.key(runner.resolve(entry.model)))}"
-        earlier = [trial for trial in runner.trials.usable() if trial.search == place]
-        if any(trial.step >= budget.step for trial in earlier):
-            return None
-        allowance = entry.share * budget.free
-        model = budget.affordable(entry.model, allowance, must_run)
-        return None if model is None else budget.start(model, allowance, search=place, step=budget.step)
-
-    def _search(self) -> Iterator[Future[Trial]]:
-        families: dict[str, Family] = {}
-        best_loss, stalled, weighed_at = math.inf, 0, -math.inf
-        while stalled < STALLED_AFTER:
-            # Weighing runs on the coordinator, which takes a core from the workers.
-            if (started := time.monotonic()) > weighed_at:
-                loss = self._weigh(families)
-                weighed_at = time.monotonic() + 15 * (time.monotonic() - started)
-                if loss < best_loss - 1e-3 * abs(loss):
-                    best_loss, stalled = loss, 0
-            affordable = [f for f in families.values() if self.budget.cost(f.model) < 0.7 * self.budget.free]
-            if not affordable:
-                if not (running := self.runner.running()):
-                    return
-                if wait(running, self.runner.clock.timeout(), "FIRST_COMPLETED").done:
-                    weighed_at = -math.inf
-                    continue
                 return
-            family = max(affordable, key=lambda f: f.promise(self.budget.cost(f.model)))
-            while family.search.is_resuming:
-                family.search.advance()
-            cost = self.budget.cost(family.model)
-            if step := family.search.advance(self.budget.bounds(min(2 * cost, 0.6 * self.budget.free))):
-                self.budget.commit(step, family.model, cost, learns=False)
-                family.seconds += cost
-                stalled += 1
-                yield step
-            else:
-                family.seconds = math.inf
-                stalled += 1
 
-    def _weigh(self, families: dict[str, Family]) -> float:
-        """Set each family's weight in a quick greedy ensemble, and return that ensemble's loss."""
-        trials = [trial for trial in self.runner.trials.usable() if trial.kind == "model"]
-        if not trials:
-            return math.inf
-        library = library_of(self.runner, trials)
-        weights = select(library, 20, 1, 1.0, self.runner.seed)
-        finished = {trial.learner for trial in trials}
-        for entry in self.entries:
-            name = entry.model.learner.name
-            if name in finished and name not in families and name != "linear":
-                families[name] = self._family(entry.model)
-        for name, family in families.items():
-            family.weight = float(sum(w for trial, w in zip(trials, weights, strict=True) if trial.learner == name))
-        return float(np.dot(library.cell_losses(weights), library.shares))
+    def _collect(self) -> None:
+        for work in [work for work in self._pending if work.done()]:
+            offer = self._pending.pop(work)
+            # A fault of the coordinator's, such as a full disk, is raised here and ends the run at once.
+            if isinstance(trial := work.result(), Trial):
+                self._unweighed[trial] = offer
+        if self._unweighed and time.monotonic() > self._weigh_after:
+            self._weigh()
 
-    def _family(self, entered: Model) -> Family:
-        """The search keeps the rate fixed, at one that lets many trials fit."""
-        typical = self.budget.affordable(entered, SEARCH_TRIAL_SHARE * self.budget.whole, must_run=True) or entered
-        kind = type(entered.learner)
-        fixed = {name: value for name, value in typical.learner.params.items() if name in NOT_SEARCHED}
-        learner = kind(**fixed) if isinstance(typical.learner, Booster) else kind()
-        return Family(Search(self.runner, TPE(entered.replace(learner=learner), trials=None), self.prunes), typical)
+    def _choose(self) -> tuple[int, Action] | None:
+        budget = self.state.budget
+        budget.held_back, offers = 0.0, []
+        # Closing actions are sized first, with all the free time, and the others then get what those leave.
+        for place, proposer in sorted(enumerate(self.proposers), key=lambda item: not item[1].closes):
+            closes, free = proposer.closes, budget.free + budget.held_back
+            actions = [
+                a for a in proposer.propose(self.state) if a.cost <= (free if closes else budget.free) or not a.cost
+            ]
+            offers += [(closes, place, action) for action in actions]
+            if closes:
+                held = budget.held_back + sum(action.cost for action in actions)
+                budget.held_back = min(held, MOST_HELD_BACK * budget.whole)
+        if self._pending and budget.free > 2 * budget.held_back:
+            offers = [offer for offer in offers if not offer[0]]  # What is under way may yet lead to more.
+        best = max(offers, key=lambda offer: (not offer[0], self._gain_per_second(*offer[1:])), default=None)
+        return best and best[1:]
 
-    def _stacking_seconds(self) -> float:
-        """What to hold back for stackers: nothing where they could not pay for themselves."""
-        runner = self.runner
-        if runner.folds.n_splits < 3 or runner.refits or runner.competition.n_train < 3000:
-            return 0.0
-        return STACKING_SHARE * self.budget.whole if self.budget.whole > 30 else 0.0
+    def _gain_per_second(self, place: int, action: Action) -> float:
+        trust = self._delivered[place] / self._promised[place]
+        return min(trust, 3.0) * action.gain / max(action.cost, 1e-3)
 
-    def _stack(self) -> Iterator[Future[Trial]]:
-        wait(self.runner.running(), self.runner.clock.timeout())
-        trials = [trial for trial in self.runner.trials.usable() if trial.kind in ("model", "imported")]
-        for stacker in default_stackers(trials, self.runner.competition) if len(trials) > 2 else []:
-            if model := self.budget.affordable(stacker, 0.8 * self.budget.free):
-                yield self.budget.start(model, 0.8 * self.budget.free)
+    def _start(self, place: int, action: Action) -> None:
+        if (work := action.start()) is not None:
+            self.count -= 1
+            self._pending[work] = place, action
+            self.state.budget.charge(work, action.cost)
+            work.add_done_callback(lambda _: self.state.runner.changed.set())
+
+    def _weigh(self) -> None:
+        """Blend the trials so far, and credit the fall in the loss to the proposers of those that are new."""
+        state, started, news = self.state, time.monotonic(), self._unweighed
+        self._unweighed = {}
+        trials = [trial for trial in state.runner.trials.usable() if trial.kind in ("model", "imported")]
+        if not trials or not state.runner.clock.is_limited:  # Without a clock, no choice may depend on timing.
+            return
+        blend = quick_blend(state.runner, trials)
+        gain = max(0.0, 1 - blend.loss / state.loss) if 0 < state.loss < math.inf else 0.0
+        state.weights = {trial: blend.weights[trial.key] for trial in trials if trial.key in blend.weights}
+        state.valid, state.loss = blend.valid, blend.loss
+        new_weight = sum(state.weights.get(trial, 0.0) for trial in news) or 1.0
+        for trial, (place, action) in news.items():
+            self._promised[place] += min(action.gain, MOST_PROMISED)
+            self._delivered[place] += gain * state.weights.get(trial, 0.0) / new_weight
+        self._weigh_after = started + (time.monotonic() - started) / WEIGHING_SHARE

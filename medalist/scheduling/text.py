@@ -29,7 +29,7 @@ from medalist.runtime.errors import InputError, TaskError
 from medalist.runtime.resources import Resources
 from medalist.runtime.spec import revive
 from medalist.runtime.threads import in_thread
-from medalist.scheduling.proposer import Action, RunState
+from medalist.scheduling.proposer import Action, Proposer, RunState
 
 LEAST_SECONDS = 45
 """With less time left, no model is downloaded or imported."""
@@ -50,7 +50,7 @@ MAX_TOKENS, GPU_MAX_TOKENS = 128, 256
 
 
 @dataclass(eq=False)
-class PretrainedText:
+class PretrainedText(Proposer):
     """Offers the text's embeddings to quick learners, and fine-tunes encoders on it.
 
     A model is fetched and timed only when its work could fit, and all later costs follow from that timing. A run

@@ -69,6 +69,10 @@ class Learner(Spec):
     needs_standard_target: ClassVar[bool] = False
     needs_classes: ClassVar[bool] = False
     can_boost_from: ClassVar[bool] = False
+    varies_by_seed: ClassVar[bool] = False
+    """Whether averaging several seeds helps."""
+    learns_from_valid: ClassVar[bool] = False
+    """Whether its test predictions already use the validation rows, so that a refit adds nothing."""
 
     def __init__(self, **params: Any) -> None:
         vars(self).update(params)
@@ -151,6 +155,15 @@ class Learner(Spec):
             size: Of the split.
         """
         return [self]
+
+    def stronger(self, size: Size, rounds: int) -> list[tuple[Self, float]]:
+        """List costlier versions for a long run, costliest first, each with the share of its loss that it may save.
+
+        Args:
+            size: Of the split.
+            rounds: The best round of a fit of this version, or 0.
+        """
+        return []
 
     def solve(self, problem: Problem) -> Fitted:
         """Run `fit_predict` on the problem, recast into what this learner can take.

@@ -26,6 +26,8 @@ RATES = (0.01, 0.02, 0.03, 0.05, 0.08, 0.12, 0.2, 0.3)
 """A few fixed steps, so that a rerun with a like budget finds its trials again."""
 ROUNDS_TIMES_RATE = 20
 """About where boosting converges, whatever the rate."""
+GAIN_PER_RATE = 0.12
+"""About the share of the loss that is saved for each unit by which the learning rate falls."""
 FEWEST_COLUMNS = 4
 """A tree that sees fewer seldom sees both columns of an interaction."""
 OWN_ARGUMENTS = ("rounds", "categorical", "objective", "eval_metric", "early_stopping_rounds", "random_state")
@@ -64,6 +66,7 @@ class Booster(LibraryLearner):
 
     losses: ClassVar[tuple[str, ...]] = (*LibraryLearner.losses, "quantile", "poisson", "listwise", "cox")
     can_boost_from: ClassVar[bool] = True
+    varies_by_seed: ClassVar[bool] = True
     share_argument: ClassVar[str] = "colsample_bytree"
     """The argument that gives the share of the columns."""
     rounds_times_rate: ClassVar[float] = ROUNDS_TIMES_RATE
@@ -109,6 +112,10 @@ class Booster(LibraryLearner):
 
     def efforts(self, size: Size) -> list[Self]:
         return [self.replace(learning_rate=rate) for rate in RATES if rate >= self.rate] or [self]
+
+    def stronger(self, size: Size, rounds: int) -> list[tuple[Self, float]]:
+        rates = [rate for rate in RATES if self.rate / 5 <= rate <= self.rate / 2 and "rounds" not in self.arguments()]
+        return [(self.replace(learning_rate=rate), GAIN_PER_RATE * (self.rate - rate)) for rate in rates]
 
     def solve(self, problem: Problem) -> Fitted:
         """Recast the problem for the user's objective, if there is one, and then solve it.

@@ -13,6 +13,7 @@ from medalist.model.model import Model
 from medalist.model.training.fitting import Outcome, fit_split
 from medalist.model.training.jobs import prepare_job
 from medalist.model.training.problem import Fitted, mean_importances
+from medalist.model.trials.fitted_models import fit_shares
 from medalist.model.trials.provenance import provenance
 from medalist.model.trials.trial import Predictions, Trial
 from medalist.runtime.errors import InputError, TaskError
@@ -59,7 +60,7 @@ class Run:
         trial: The record to fill in.
         bounds: What it may spend.
         priority: Its fits go before those of a trial with a higher number.
-        earlier: A trial of the same model on fewer splits, whose predictions it takes over.
+        earlier: A trial of the same model on fewer splits or without the refit, whose predictions it takes over.
     """
 
     runner: "TrialRunner"
@@ -179,7 +180,7 @@ class Run:
 
     def _predicting(self) -> list[int]:
         """The splits whose models predict the test rows."""
-        return [FULL] if self.model.test_mode == "refit" else self._splits
+        return [FULL] if self.model.test_mode == "refit" else self._fits()
 
     def _summarise(self) -> None:
         trial, outcomes = self.trial, [self._outcomes[split] for split in self._fits() if split in self._outcomes]
@@ -207,8 +208,9 @@ class Run:
         c, tests = self.runner.competition, {split: outcome.fit.test for split, outcome in self._outcomes.items()}
         blank = np.full((c.n_test, c.task.width), np.nan)
         by_split = np.stack([tests.get(split, blank) for split in range(self.runner.folds.n_splits)])
-        used = [tests[split] for split in self._predicting() if split in tests] or list(tests.values())
-        return Predictions(self._valid(), c.metric.from_working(c.metric.to_working(np.stack(used)).mean(0)), by_split)
+        used = [split for split in self._predicting() if split in tests] or list(tests)
+        working = c.metric.to_working(np.stack([tests[split] for split in used]))
+        return Predictions(self._valid(), c.metric.from_working(np.average(working, 0, fit_shares(used))), by_split)
 
     def _models(self) -> dict[int, bytes] | None:
         models = {split: model for split, outcome in self._outcomes.items() if (model := outcome.model)}

@@ -32,6 +32,7 @@ from medalist.runtime.spec import describe, revive
 from medalist.runtime.threads import finished, in_thread
 from medalist.splitter.folds import Folds
 
+UNBOUNDED = Bounds()
 TEACHER_HOLDOUT = 0.1
 NOT_A_TEACHER = "pseudo_labels needs a plain model: one that builds on other trials has seen every split's labels."
 
@@ -86,12 +87,15 @@ class TrialRunner:
                 started.append(self.start(item))
         return [future.result(self.clock.timeout()) for future in started]
 
-    def start(self, model: Any, bounds: Bounds = Bounds(), **notes: Any) -> Future[Trial]:  # noqa: B008
+    def start(
+        self, model: Any, bounds: Bounds = UNBOUNDED, extends: Trial | None = None, **notes: Any
+    ) -> Future[Trial]:
         """Begin a trial unless it is stored or under way.
 
         Args:
             model: A model or a learner.
             bounds: What it may spend.
+            extends: A trial of the same model but for its test mode, whose fits it takes over.
             **notes: Fields for its record.
         """
         given = as_model(model)
@@ -111,7 +115,7 @@ class TrialRunner:
                     trial,
                     bounds,
                     next(self._order),
-                    stored if stored and stored.load else self._on_fewer_splits(trial),
+                    stored if stored and stored.load else extends or self._on_fewer_splits(trial),
                 )
                 future = self._running[key] = in_thread(run.conduct)
                 self._runs[future] = run

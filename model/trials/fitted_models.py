@@ -5,15 +5,25 @@ These files are pickles, and so are code. Only this folder's own runs write them
 
 import pickle
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from medalist.model.training.predictors import Predictor
 from medalist.runtime.files import atomic
+from medalist.splitter.folds import FULL
 
 PROTECTED = "protected.txt"
 LARGEST_SHARE = 0.05
 """Of the budget, for one trial. Saving a larger model would take a noticeable part of its fit's time."""
+
+
+def fit_shares(splits: Sequence[int]) -> list[float]:
+    """Return the relative weight of each split's model in a trial's test predictions. A refit equals all the others.
+
+    Args:
+        splits: Their numbers, or `FULL`.
+    """
+    return [max(1, len(splits) - 1) if split == FULL else 1 for split in splits]
 
 
 class ModelStore:

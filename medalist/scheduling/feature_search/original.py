@@ -12,14 +12,14 @@ from medalist.runtime.errors import InputError
 from medalist.runtime.keys import content_key
 from medalist.runtime.threads import in_thread
 from medalist.scheduling.feature_search.variants import Variants, best_models, may_add, with_features
-from medalist.scheduling.proposer import Action, RunState
+from medalist.scheduling.proposer import Action, Proposer, RunState
 
 STATISTICS_GAIN = 0.005
 ROWS_GAIN = 0.1
 """For as many outside rows as there are training rows. Fewer are worth less, down to `STATISTICS_GAIN`."""
 
 
-class OriginalData:
+class OriginalData(Proposer):
     """Offers the `extra_train` rows as training rows, and as target statistics. The ensemble keeps what helps."""
 
     def __init__(self) -> None:

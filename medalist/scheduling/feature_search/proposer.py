@@ -12,7 +12,7 @@ from medalist.runtime.threads import in_thread
 from medalist.scheduling.feature_search.next_round import NextRound, stored_rounds
 from medalist.scheduling.feature_search.rounds import Rounds
 from medalist.scheduling.feature_search.variants import Variants, best_models, may_add, with_features
-from medalist.scheduling.proposer import Action, RunState
+from medalist.scheduling.proposer import Action, Proposer, RunState
 
 FIRST_GAIN = 0.008
 """Of the ensemble's loss, for the first round with its trial."""
@@ -21,7 +21,7 @@ PATIENCE = 2
 """The search ends when the ensemble takes no trial of so many rounds in a row."""
 
 
-class FeatureSearch:
+class FeatureSearch(Proposer):
     """Searches for features on each split's training rows, and offers the best models again with the winners.
 
     Each round looks at more columns and rows than the one before, and builds on its winners. The rounds are kept in

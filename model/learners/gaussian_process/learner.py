@@ -23,6 +23,7 @@ from medalist.model.tuning.space import Choice, Dimension, Uniform
 SHARPER = 1.15
 """From one sharpness of the probabilities to the next that is tried."""
 MOST_RAMPS = 1000
+LARGEST_BATCH = 1200
 
 
 class GaussianProcess(LibraryLearner):
@@ -64,6 +65,8 @@ class GaussianProcess(LibraryLearner):
         "rotates": Choice([False, True]),
     }
     needs_standard_target: ClassVar[bool] = True
+    learns_from_valid: ClassVar[bool] = True
+    losses: ClassVar = ("squared", "binary", "multiclass")
 
     def cost(self, size: Size) -> float:
         p, rows = self.params, size.rows
@@ -86,6 +89,15 @@ class GaussianProcess(LibraryLearner):
     def efforts(self, size: Size) -> list[Self]:
         quicker = self.replace(steps=50, batch_size=300, exact_rows=3000, landmarks=400, expert_rows=300)
         return [self, quicker, quicker.replace(steps=35, batch_size=250, landmarks=250, expert_rows=0, bins=4)]
+
+    def stronger(self, size: Size, rounds: int) -> list[tuple[Self, float]]:
+        p = self.params
+        if p["batch_size"] >= min(size.rows, LARGEST_BATCH):
+            return []
+        larger = {
+            name: round(1.6 * p[name]) for name in ("steps", "batch_size", "exact_rows", "landmarks", "expert_rows")
+        }
+        return [(self.replace(**larger), 5.0 / p["batch_size"])]
 
     def fit_predict(self, problem: Problem) -> Fitted:
         params, matrices = self.params, problem.matrices(self.form)

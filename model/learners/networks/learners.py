@@ -15,6 +15,7 @@ from medalist.runtime.resources import Resources
 
 EPOCH_ROWS = 60_000
 """The most rows in an epoch, so that a large table is checked, and can stop, more often than once a pass."""
+MOST_EPOCHS = 300
 
 
 class NeuralNet(LibraryLearner):
@@ -67,6 +68,7 @@ class NeuralNet(LibraryLearner):
     usual: ClassVar = ("device",)
     takes_several_targets: ClassVar[bool] = True
     needs_standard_target: ClassVar[bool] = True
+    varies_by_seed: ClassVar[bool] = True
 
     def epochs_for(self, rows: int) -> int:
         """Return the length of the training cycle.
@@ -74,7 +76,7 @@ class NeuralNet(LibraryLearner):
         Args:
             rows: The training rows.
         """
-        return self.params["epochs"] or int(np.clip(1800 / min(rows, EPOCH_ROWS) ** 0.5, 5, 80))
+        return self.params["epochs"] or int(np.clip(2400 / min(rows, EPOCH_ROWS) ** 0.5, 5, 80))
 
     def batch_size_for(self, rows: int) -> int:
         """Return the rows in one step.
@@ -89,11 +91,11 @@ class NeuralNet(LibraryLearner):
         inputs = 1.3 * size.columns + min(size.columns, 120) * (2 * bool(p["frequency"]) + p["bins"] / 2)
         widths = [inputs, *p["hidden"], size.outputs]
         weights = p["members"] * sum(a * b for a, b in pairwise(widths))
-        per_row = 8e-11 * weights + 4e-9 * p["members"] * (sum(widths) + inputs)
-        per_step = 6e-4 + 4e-9 * weights / (p["members"] if p["shared"] else 1)
+        per_row = 2.5e-11 * weights + 2.5e-9 * p["members"] * (sum(widths) + inputs)
+        per_step = 4e-4 + 2.5e-9 * weights / (p["members"] if p["shared"] else 1)
         seen = epochs * min(size.rows, EPOCH_ROWS)
         predicted = size.predicted_rows + min(epochs, 12) * size.rows / 4
-        return 0.05 + seen * (per_row + per_step / self.batch_size_for(size.rows)) + predicted * per_row / 3
+        return 0.05 + seen * (per_row + per_step / self.batch_size_for(size.rows)) + predicted * per_row / 2
 
     def resources(self, size: Size, gpus: int) -> Resources:
         usual = Resources(1, min(gpus, 1), self.memory(size))
@@ -104,6 +106,16 @@ class NeuralNet(LibraryLearner):
         fewer = self.replace(members=max(1, members // 2))
         small = fewer.replace(hidden=tuple(min(width, 128) for width in self.params["hidden"]))
         return [self, fewer, *(small.replace(epochs=max(3, round(epochs * share))) for share in (0.7, 0.45, 0.3))]
+
+    def stronger(self, size: Size, rounds: int) -> list[tuple[Self, float]]:
+        """A network that was still improving at the end gets a longer cycle, and in time wider layers."""
+        epochs, hidden = self.epochs_for(size.rows), self.params["hidden"]
+        if rounds < 0.6 * epochs or epochs >= MOST_EPOCHS:
+            return []
+        longer, gain = self.replace(epochs=round(2.5 * epochs)), 0.15 / epochs**0.5
+        if max(hidden) >= 512 or epochs < 20:
+            return [(longer, gain), (self.replace(epochs=round(1.7 * epochs)), gain / 2)]
+        return [(longer.replace(hidden=tuple(2 * width for width in hidden)), 1.5 * gain), (longer, gain)]
 
     def fit_predict(self, problem: Problem) -> Fitted:
         from medalist.model.learners.networks.fitting import fit_perceptrons
@@ -197,6 +209,7 @@ class ModernNCA(NeuralNet):
         "neighbours": 50_000,
     }
     space: ClassVar[Mapping[str, Dimension]] = RealMLP.space
+    learns_from_valid: ClassVar[bool] = True
 
     def batch_size_for(self, rows: int) -> int:
         return self.params["batch_size"] or int(np.clip(rows // 4, 128, 512))
@@ -206,7 +219,7 @@ class ModernNCA(NeuralNet):
         inputs = 1.3 * size.columns + 2 * min(size.columns, 120)
         per_row = 8e-11 * (inputs + p["hidden"][-1]) * sum(p["hidden"]) + 1e-8 * inputs + 1.2e-8 * batch + 8e-4 / batch
         pairs = min(size.rows, p["neighbours"]) * size.predicted_rows
-        return 0.05 + self.epochs_for(size.rows) * min(size.rows, EPOCH_ROWS) * per_row + 2.5e-9 * pairs
+        return 0.05 + self.epochs_for(size.rows) * min(size.rows, EPOCH_ROWS) * per_row + 4e-9 * pairs
 
     def epochs_for(self, rows: int) -> int:
         return self.params["epochs"] or max(5, super().epochs_for(rows) // 2)

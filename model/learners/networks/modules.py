@@ -29,9 +29,8 @@ class PackedLinear(nn.Module):
         self.bias = nn.Parameter(torch.randn(members, 1, outputs) * gain * 0.2)
 
     def forward(self, rows: Tensor) -> Tensor:
-        if len(self.weight) < len(rows):
-            return rows @ self.weight[0] + self.bias
-        return torch.baddbmm(self.bias, rows, self.weight)
+        weight, bias = self.weight.to(rows.dtype), self.bias.to(rows.dtype)
+        return rows @ weight[0] + bias if len(weight) < len(rows) else torch.baddbmm(bias, rows, weight)
 
 
 class PeriodicEmbedding(nn.Module):
@@ -115,7 +114,8 @@ class Dropout(nn.Module):
             return signal
         size = signal.numel()
         if len(self.strip) < size + 2**16:
-            self.strip = (torch.rand(size + 2**17, device=signal.device) >= self.share) / (1 - self.share)
+            kept = torch.rand(size + 2**17, device=signal.device) >= self.share
+            self.strip = (kept / (1 - self.share)).to(signal.dtype)
         start = int(torch.randint(2**16, ()))
         mask = self.strip[start : start + size]
         return signal * (mask.view(signal.shape) if signal.is_contiguous() else mask.view(signal.mT.shape).mT)
@@ -159,10 +159,10 @@ class PackedMLP(Network):
             embedding.scales.data *= torch.randn_like(embedding.scales).sign()
 
     def forward(self, rows: Tensor) -> Tensor:
-        signal = self.input_dropout(self.embedding(rows))
+        signal = self.input_dropout(self.lowered(self.embedding(rows)))
         for layer in self.layers:
             signal = self.dropout(getattr(functional, self.activation)(layer(signal)))
-        return self.head(signal)
+        return self.head(signal.float())
 
     def batch_loss(self, values: Tensor, targets: Tensor) -> Tensor:
         return torch_loss(self.loss, self(values), targets).sum(0)
@@ -186,10 +186,11 @@ class NeighbourNet(Network):
         self.direct, self.head = PackedLinear(1, embedding.width, size), PackedLinear(1, widths[-1], size, gain=0.3)
 
     def forward(self, rows: Tensor) -> Tensor:
-        signal = embedded = self.embedding(rows)
+        embedded = self.embedding(rows)
+        signal = self.lowered(embedded)
         for layer in self.layers:
             signal = self.dropout(layer(signal).relu())
-        return (self.direct(embedded) + self.head(signal))[0]
+        return (self.direct(embedded) + self.head(signal.float()))[0]
 
     def batch_loss(self, values: Tensor, targets: Tensor) -> Tensor:
         """Each row is predicted from the other rows of its batch."""

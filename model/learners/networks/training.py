@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from medalist.model.learners.networks.learners import EPOCH_ROWS
+from medalist.runtime.precision import quickest_precision
 from medalist.runtime.resources import granted
 
 SCALES_RATE = 6.0
@@ -50,6 +51,14 @@ class Network(nn.Module):
             targets: Its ideal predictions.
         """
         raise NotImplementedError
+
+    def lowered(self, signal: Tensor) -> Tensor:
+        """Return a hidden signal in bfloat16 if the network is training and that is quicker. Predictions stay exact.
+
+        Args:
+            signal: In single precision.
+        """
+        return signal.bfloat16() if self.training and quickest_precision(signal.device) is torch.bfloat16 else signal
 
 
 @dataclass(eq=False)

@@ -1,0 +1,172 @@
+"""The models that a run with no `models` setting fits before any search, most valuable first.
+
+The presets' order and gains are learnt from many tables by benchmarks/portfolio.py, and kept in portfolio.json. Models
+for what those tables lack, such as time, text or a hundred classes, are placed around them here.
+"""
+
+import json
+from dataclasses import dataclass, replace
+from importlib.resources import files
+
+import numpy as np
+
+from medalist.competition.task import Ordinal, Regression
+from medalist.ensemble.selection.quick import quick_blend
+from medalist.feature.engine.profile import DataProfile
+from medalist.feature.tabular.raw import LabelEncoding, Numbers
+from medalist.feature.temporal.lags import Forecast
+from medalist.feature.temporal.series import panel_key
+from medalist.model.learners.base import Learner, Size
+from medalist.model.learners.light_gbm import LightGBM
+from medalist.model.learners.linear import Discriminant, Linear
+from medalist.model.model import Model
+from medalist.model.training.runner import TrialRunner
+from medalist.model.training.transforms import is_long_tailed
+from medalist.scheduling.presets import WIDE, effective_rows, presets
+
+SMALL = 2500
+"""Training rows of one split."""
+NEARLY_LINEAR = 1.08
+"""The most that a linear model's loss may be, as a multiple of a booster's, on a table that counts as nearly linear."""
+FEW_ROWS_A_CLASS = 50
+FIRST = 1.0
+"""The gain of a model that must run before any other proposer's."""
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """One of the default models.
+
+    Args:
+        model: At its most thorough; under a time limit the schedule picks from its learner's `efforts`.
+        gain: The share of the ensemble's loss that it should save, after the models before it.
+    """
+
+    model: Model
+    gain: float
+
+
+def default_models(runner: TrialRunner, is_linear: bool | None = None) -> list[Entry]:
+    """List the default models. On a wide table most see the best columns only, and two see all.
+
+    Args:
+        runner: Has the data and the features.
+        is_linear: From `is_nearly_linear`.
+    """
+    size = runner.size(Model(LightGBM()))
+    if size.columns < WIDE:
+        return _entries(runner, size, is_linear)
+    count = int(np.clip(size.rows // 20, 50, 400))
+    entries = _entries(runner, replace(size, columns=count), is_linear)
+    first, *others = (replace(entry, model=entry.model.replace(screen=count)) for entry in entries)
+    on_all = _presets(runner, size)
+    narrowest = Entry(first.model.replace(screen=count // 5), 0.02)
+    return [first, narrowest, Entry(on_all["trees"], 0.02), *others, Entry(on_all["linear"], 0.002)]
+
+
+def is_nearly_linear(runner: TrialRunner) -> bool | None:
+    """Return whether a linear model is about as good as a booster, or None until both have finished.
+
+    Args:
+        runner: Has the trials.
+    """
+    firsts = {}
+    for trial in sorted(runner.trials.usable(), key=lambda trial: -trial.finished_at):
+        if trial.kind == "model" and trial.learner in ("linear", "lightgbm", "xgboost"):
+            firsts[trial.learner == "linear"] = trial
+    if len(firsts) < 2:
+        return None
+    linear, booster = (quick_blend(runner, [firsts[is_linear]]).loss for is_linear in (True, False))
+    return linear < NEARLY_LINEAR * booster
+
+
+def table_kind(rows: int, is_linear: bool | None) -> str:
+    """Return the name of the learnt portfolio for a table.
+
+    Args:
+        rows: Training rows of one split.
+        is_linear: From `is_nearly_linear`.
+    """
+    size = "small" if rows < SMALL else "large"
+    return size if is_linear is None else f"{size}, {'nearly linear' if is_linear else 'not linear'}"
+
+
+def _entries(runner: TrialRunner, size: Size, is_linear: bool | None) -> list[Entry]:
+    c, task, named = runner.competition, runner.competition.task, _presets(runner, size)
+    if steady := _label_free_columns(runner):
+        named |= {name: named[name].replace(columns=steady) for name in ("symmetric trees", "extra trees")}
+    if task.has_class_columns and task.width > 3:  # The rate must be high, which level-wise trees bear better.
+        named["trees"], named["level-wise trees"] = named["level-wise trees"], named["trees"]
+    if isinstance(task, Ordinal):
+        named["packed nets"] = named["packed nets"].replace(as_classes=True)
+    learnt = json.loads((files("medalist.scheduling") / "portfolio.json").read_text(encoding="utf-8"))
+    order = [Entry(named[name], gain) for name, gain in learnt[table_kind(size.rows, is_linear)].items()]
+    trees, linear = Entry(named["trees"], FIRST), Entry(named["linear"], FIRST)
+    if task.has_class_columns and task.width > 3 and size.rows < FEW_ROWS_A_CLASS * task.width:
+        # A booster grows a tree for each class from a handful of its rows; these learn all the classes at once.
+        lead = ("process", "cautious net", "extra trees", "neighbours on inputs", "cautious process")
+        rest = [entry for entry in order if entry.model not in map(named.get, lead)]
+        return [
+            linear,
+            Entry(Model(Discriminant()), FIRST),
+            *(Entry(named[name], 0.1) for name in lead),
+            *rest,
+            replace(trees, gain=0.002),
+        ]
+
+    booster = _presets(runner, size)["trees"].learner
+    forecasts, is_panel = _forecasts(runner, booster, named["random splits"].learner)
+    hedge = booster.replace(colsample_bytree=max(booster.params["colsample_bytree"], 0.65 if size.columns < 60 else 0))
+    has_sparse = runner.size(Model(Linear())).sparse_entries > 0
+    is_long = isinstance(task, Regression) and is_long_tailed(c.metric.to_working(c.labels))
+    lead_entries = [
+        *(forecasts[:1] if is_panel else []),
+        Entry(Model(hedge, columns=steady), FIRST) if steady else None,
+        *(forecasts[1:] if is_panel else []),
+        trees,
+        linear,
+        Entry(Model(Linear()), 0.01) if has_sparse else None,
+    ]
+    others = [
+        Entry(Model(booster, target_transform="log"), 0.004) if is_long else None,
+        Entry(Model(booster.replace(num_leaves=12), as_classes=True), 0.004) if isinstance(task, Ordinal) else None,
+        Entry(Model(Discriminant()), 0.001) if task.has_class_columns else None,
+        *([] if is_panel else [replace(entry, gain=0.003) for entry in forecasts[:1]]),
+    ]
+    return [entry for entry in (*lead_entries, *order[:4], *others, *order[4:]) if entry]
+
+
+def _presets(runner: TrialRunner, size: Size) -> dict[str, Model]:
+    """The input columns alone are a hedge against generated features that mislead, unless they cannot be read raw."""
+    c, features = runner.competition, runner.feature_sets["default"].features or ()
+    plain = [feature.name for feature in features if isinstance(feature, Numbers | LabelEncoding)]
+    can_be_plain = (
+        plain and not c.columns("date", "text", "key") and not c.tables and max(size.levels, default=0) <= 200
+    )
+    return presets(size, effective_rows(c.task, c.labels, size), plain if can_be_plain else None)
+
+
+def _label_free_columns(runner: TrialRunner) -> list[str] | None:
+    """Under time folds, the features that use no labels, if there are both kinds.
+
+    Over a long horizon the target's history goes stale, and a model that leans on it can do far worse than one without.
+    """
+    features = runner.feature_sets["default"].for_form("trees").features or ()
+    free = [feature.name for feature in features if not feature.uses_labels()]
+    return free if runner.folds.kind.name == "time" and 0 < len(free) < len(features) else None
+
+
+def _forecasts(runner: TrialRunner, *learners: Learner) -> tuple[list[Entry], bool]:
+    """Boosters that correct a forecast, since trees cannot follow a trend or thousands of series' levels.
+
+    It also says whether the rows are a panel of series. If they are not, forecasts are scheduled later.
+    """
+    if not isinstance(runner.competition.task, Regression) or runner.folds.kind.name != "time":
+        return [], False
+    profile, shape = DataProfile.of(runner.competition, runner.folds), {"num_leaves": 63, "min_child_samples": 100}
+    entries = [
+        Entry(Model(learner.replace(learning_rate=0.03, **shape), boost_from=start), FIRST)
+        for start in Forecast.suggest(profile)
+        for learner in learners
+    ]
+    return entries, bool(entries) and panel_key(profile) is not None
