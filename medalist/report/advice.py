@@ -8,6 +8,7 @@ from medalist.report.results.slices import worst_slice
 
 if TYPE_CHECKING:
     from medalist.report.report import Report
+    from medalist.settings import Settings
 
 FEW_TRIALS = 12
 CHOOSERS = ("automatic", "selection", "best")
@@ -18,6 +19,15 @@ def next_steps(report: "Report") -> list[Step]:
     """List what is worth doing after a run, the most useful first."""
     steps = [_repair(report), _submit(report), _run_longer(report), _add_feature(report)]
     return [step for step in steps if step]
+
+
+def longer_run(settings: "Settings") -> str:
+    """Return the command for a run that fits more than one with these settings, or nothing if they list the models."""
+    if settings.models is not None:
+        return ""
+    if settings.trials is not None:
+        return f"medalist run --trials {max(50, 4 * settings.trials)}"
+    return f"medalist run --time-limit {max(600, 4 * (settings.time_limit or 0)):.0f}"
 
 
 def _repair(report: "Report") -> Step | None:
@@ -47,6 +57,11 @@ def _run_longer(report: "Report") -> Step | None:
         why = "the best model was among the last"
     else:
         return None
+    if not report.longer_run:
+        remedy = (
+            "Raise --time-limit" if cut else "Add other learners to `models`, or remove it to get the built-in ones"
+        )
+        return Step(f"{remedy}, since {why}.")
     return Step(f"Run longer, since {why}. What is done is kept:", report.longer_run)
 
 

@@ -15,7 +15,7 @@ from medalist.ensemble.estimate import Estimate
 from medalist.feature.per_split import searched_features
 from medalist.feature.store import FeatureStore
 from medalist.model.trials.trial import Trial
-from medalist.report.advice import next_steps, standing
+from medalist.report.advice import longer_run, next_steps, standing
 from medalist.report.data.folds import fold_section
 from medalist.report.exploration import Exploration, known_doubts, subject
 from medalist.report.page import Document
@@ -57,7 +57,7 @@ class Report(Document):
         recipes: Writes the trials as code; by default with every feature listed.
         features: The feature cache, from which columns are traced to their sources.
         name: The name that the submission is kept under, if it is known.
-        longer_run: The command that it advises for more models.
+        longer_run: The command that it advises for more models; empty if the settings list all that there will be.
 
     Example:
         report = project.report()
@@ -97,8 +97,7 @@ class Report(Document):
             name: The name that the submission is kept under, if it is known.
         """
         runner, recipes = workspace.runner, Recipes.of(workspace)
-        longer = f"medalist run --time-limit {max(600, 4 * (workspace.settings.time_limit or 0)):.0f}"
-        about = recipes, runner.features, name, longer
+        about = recipes, runner.features, name, longer_run(workspace.settings)
         return cls(
             runner.competition, runner.folds, runner.trials.all(), final, estimate, exploration, submissions, *about
         )

@@ -239,5 +239,6 @@ def test_importance_is_traced_to_side_tables_and_the_terminal_gives_the_pages_ad
     assert any(name.startswith("NaiveBayesOutput") for name in importance.by_feature)
     assert importance.by_source["events", "event"] > 0.95
     assert card(result.report, "Importance by source").items[0].rows[0][0] == "events"
+    assert result.report.steps[1].text.startswith("Add other learners to `models`")  # More time would fit no more.
     assert all(str(step) in repr(result) for step in result.report.steps)
     assert f"medalist feedback {result.name} SCORE" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")

@@ -99,7 +99,7 @@ class Recipes:
     def _pasted(self, speller: Speller, paragraphs: list[str], setting: str, name: str, note: str = "") -> Code:
         """Models are added to the user's own, since a trial whose code leaves the settings becomes outdated."""
         if not self.has_config:
-            value = Verbatim(name if setting == "ensemble" else f"[{name}]")
+            value = Verbatim(f"[{name}]" if setting == "models" else name.lstrip("*"))
             last = f"settings = {speller.call(Settings, {setting: value})}"
         elif setting == "ensemble":
             last = f"settings.ensemble = {name}"

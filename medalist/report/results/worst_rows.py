@@ -89,7 +89,7 @@ def _causes(validated: Validated, worst: np.ndarray, importance: Importance) -> 
     for row, pull in zip(at, pulls.to_numpy(), strict=True):
         names = [pulls.columns[k] for k in np.argsort(-pull)[:CAUSES_SHOWN] if pull[k] > 0.1 * np.sqrt(variance)]
         lines = [f"{importance.label(name)} = {_spelt(columns[name].iloc[row], 40)}" for name in names]
-        causes.append(lines or ["no main feature; the label is unusual for such a row"])
+        causes.append(lines or ["no single feature"])
     note = (
         "The features named are an approximation: they come from an additive model of the submission's predictions, "
         f"on {len(columns)} features, which explains {max(fit, 0):.0%} of their variance."
