@@ -80,7 +80,7 @@ class Importance:
         note = f"Over {counted(len(self.models), 'model')} in the submission, by weight."
         if not any(self.models.values()):
             note = f"From {next(iter(self.models)).name}; no model in the submission reports any."
-        tables: dict[str, float] = defaultdict(float)
+        tables = defaultdict(float, dict.fromkeys([MAIN_TABLE, *self.columns.competition.tables], 0.0))
         for source, share in self.by_source.items():
             tables[source.table or MAIN_TABLE] += share
         columns = ranking(["Column", "Share"], {str(source): share for source, share in self.by_source.items()})
