@@ -129,9 +129,9 @@ from .model import NeuralNet as NeuralNet
 from .model import Problem as Problem
 from .model import Random as Random
 from .model import RandomForest as RandomForest
-from .model import Transformer as Transformer
 from .model import RealMLP as RealMLP
 from .model import TabM as TabM
+from .model import Transformer as Transformer
 from .model import Trial as Trial
 from .model import Tuner as Tuner
 from .model import Uniform as Uniform

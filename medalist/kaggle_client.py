@@ -124,9 +124,10 @@ def _client(purpose: str) -> Iterator[Any]:
         except InputError:
             raise
         except HTTPError as error:
-            status, said = error.response.status_code, ""
+            response: Any = error.response
+            status, said = response.status_code, ""
             with suppress(ValueError, KeyError, TypeError):
-                body = error.response.json()
+                body = response.json()
                 fault = body.get("error", body)
                 status, said = fault.get("code", status), _without_secrets(fault["message"], api)
             cause = f"Kaggle refused to {purpose} (status {status}{said and f': {said}'})."

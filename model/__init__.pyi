@@ -13,9 +13,9 @@ from .learners import ModernNCA as ModernNCA
 from .learners import NaiveBayes as NaiveBayes
 from .learners import NeuralNet as NeuralNet
 from .learners import RandomForest as RandomForest
-from .learners import Transformer as Transformer
 from .learners import RealMLP as RealMLP
 from .learners import TabM as TabM
+from .learners import Transformer as Transformer
 from .learners import XGBoost as XGBoost
 from .model import Model as Model
 from .training.problem import Fitted as Fitted

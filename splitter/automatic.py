@@ -120,9 +120,7 @@ def _by_closeness(competition: Competition) -> Choice:
         (name,) = max(even, key=lambda overlap: overlap.groups).by
         reason = f"The same {name} groups on both sides: train and test share each one evenly."
         return Choice(SameGroups(name), reason, doubts)
-    return _by_default(competition, "the host's split shows no clean cut in time or by group.")._replace(
-        doubts=doubts
-    )
+    return _by_default(competition, "the host's split shows no clean cut in time or by group.")._replace(doubts=doubts)
 
 
 def _most_apart(overlaps: list[Overlap], comparisons: int) -> Overlap | None:

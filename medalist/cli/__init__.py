@@ -8,7 +8,7 @@ from contextlib import suppress
 import click
 
 # Defining a command registers it, and the help lists them in this order.
-from medalist.cli import stages, submitting, kaggle, trials, upkeep  # noqa: F401, I001
+from medalist.cli import stages, submitting, kaggle, trials, upkeep  # noqa: F401  # isort: skip
 from medalist.cli.base import cli
 from medalist.progress import printable
 from medalist.runtime.errors import InputError, TaskError

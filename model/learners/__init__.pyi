@@ -11,9 +11,9 @@ from .light_gbm import LightGBM as LightGBM
 from .linear import Discriminant as Discriminant
 from .linear import Linear as Linear
 from .linear import NaiveBayes as NaiveBayes
-from .transformer.learner import Transformer as Transformer
 from .networks.learners import ModernNCA as ModernNCA
 from .networks.learners import NeuralNet as NeuralNet
 from .networks.learners import RealMLP as RealMLP
 from .networks.learners import TabM as TabM
+from .transformer.learner import Transformer as Transformer
 from .xg_boost import XGBoost as XGBoost

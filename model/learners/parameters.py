@@ -47,9 +47,10 @@ class LibraryLearner(Learner):
         return super().replace(**self._renamed(changes))
 
     def check(self) -> None:
+        kind: type = type(self)
         for name in self.arguments():
-            if (here := _name_here(type(self), name)) is None:
-                raise unknown(f"{type(self).__name__} argument", name, _all_names(type(self)))
+            if (here := _name_here(kind, name)) is None:
+                raise unknown(f"{type(self).__name__} argument", name, _all_names(kind))
             if here != name:
                 raise InputError(f"{self!r} sets {here} twice, once as {name}. Remove one of the two.")
 
@@ -115,7 +116,7 @@ def make_estimator(kind: type, params: Mapping[str, Any], **fixed: Any) -> Any:
     return kind(**{name: value for name, value in fixed.items() if name in known} | dict(params))
 
 
-def _name_here(learner: type[LibraryLearner], name: str) -> str | None:
+def _name_here(learner: type, name: str) -> str | None:
     return name if name in _usual_names(learner) else _all_names(learner).get(name)
 
 

@@ -46,7 +46,9 @@ class InputKeys:
     @cached_property
     def _factors(self) -> np.ndarray:
         """An odd random number for each training and test row, which depends on its id's rank alone."""
-        order = np.concatenate([self._alignment.train_order, len(self._alignment.train_order) + self._alignment.test_order])
+        order = np.concatenate(
+            [self._alignment.train_order, len(self._alignment.train_order) + self._alignment.test_order]
+        )
         factors = np.empty(len(order), np.uint64)
         factors[order] = pd.util.hash_array(np.arange(len(order), dtype=np.int64)) | np.uint64(1)
         return factors

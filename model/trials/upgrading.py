@@ -44,7 +44,11 @@ def carried_over(trial: Trial, present: Present, competition: Competition, drop:
     if (inputs := present.load_inputs(record["inputs"])) is None or record["release"] != release():
         columns = [("column", "", name) for name in trial.importances]
         used = inputs or [*inputs_of(competition, competition.rows, competition.tables), *columns]
-        keys = {wanted: present.inputs[wanted] or "dropped" for wanted in used if present.inputs[wanted] or wanted[2] in drop}
+        keys = {
+            wanted: present.inputs[wanted] or "dropped"
+            for wanted in used
+            if present.inputs[wanted] or wanted[2] in drop
+        }
         record = record | {"release": release(), "inputs": present.save_inputs(keys)}
     return record
 

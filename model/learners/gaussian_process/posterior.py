@@ -115,7 +115,7 @@ def condition_by_experts(
     random = np.random.default_rng(seed)
     chosen = rows.without_curves()[random.permutation(sizes[0])[:landmarks]]
     spanned, residuals = _global_mean(kernel, rows, chosen, targets, noise, sizes)
-    posteriors = [Posterior(kernel, chosen, *np.split(weights, [len(chosen)])) for weights in spanned]
+    posteriors = [Posterior(kernel, chosen, weights[: len(chosen)], weights[len(chosen) :]) for weights in spanned]
     if not expert_rows:
         return posteriors
     rows = rows.without_curves()

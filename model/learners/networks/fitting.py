@@ -80,7 +80,8 @@ def fit_neighbours(problem: Problem, params: Mapping[str, Any]) -> Fitted:
     rows, ideal = problem.train, problem.task.ideal
     model = _Neighbours.of(trainer.average, train[kept], ideal(rows.labels[kept]), rows.relative_weights[kept])
     sharpness = Stopper(replace(problem, deadline=np.inf), 6, patience=lambda best: 1, usual_round=1, least_gain=1e-3)
-    by_sharpness = model.predict(valid, [SHARPER ** (step - 1) for step in sharpness.stages()]) if len(valid) else []
+    factors = [SHARPER ** (step - 1) for step in sharpness.stages()]
+    by_sharpness: Any = model.predict(valid, factors) if len(valid) else []
     for step in sharpness.stages():
         if not sharpness.report(step, partial(by_sharpness.__getitem__, step - 1)):
             break
@@ -125,7 +126,7 @@ class _Perceptrons:
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         raw = _outputs(self.network, values, axis=1).cpu().numpy()
-        return np.mean([self.loss.from_raw(member) for member in raw], axis=0, dtype=np.float64)
+        return np.array([self.loss.from_raw(member) for member in raw], dtype=np.float64).mean(axis=0)
 
 
 @dataclass(frozen=True, eq=False)
