@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from concurrent.futures import Future
 from functools import partial
+from typing import Any
 
 from medalist.model.model import Model
 from medalist.model.trials.trial import Trial
@@ -32,5 +33,5 @@ class Refits(Proposer):
 def _start(state: RunState, trial: Trial, model: Model) -> Future[Trial]:
     """A refit has no early stopping to fall back on, so it is never cut short: it finishes or is dropped."""
     state.started.add(f"refitted {trial.key}")
-    notes = {"search": trial.search, "step": trial.step, "point": trial.point}
+    notes: dict[str, Any] = {"search": trial.search, "step": trial.step, "point": trial.point}
     return state.runner.start(model.replace(test_mode="both"), extends=trial, **notes)

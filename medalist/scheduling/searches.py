@@ -54,7 +54,7 @@ class Searches(Proposer):
         for name, model in self._starts.items():
             if name not in self._families:
                 typical = state.budget.affordable(model, TRIAL_SHARE * state.budget.whole)
-                self._families[name] = typical and _Family(typical)
+                self._families[name] = _Family(typical) if typical else None
             weight = sum(share for trial, share in state.weights.items() if trial.learner == name)
             if (family := self._families[name]) and not family.is_over and (weight or name not in failed):
                 tried = len(family.search.steps) if family.search else 0
