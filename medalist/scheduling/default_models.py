@@ -104,7 +104,7 @@ def _entries(runner: TrialRunner, size: Size, is_linear: bool | None) -> list[En
     trees, linear = Entry(named["trees"], FIRST), Entry(named["linear"], FIRST)
     if task.has_class_columns and task.width > 3 and size.rows < FEW_ROWS_A_CLASS * task.width:
         # A booster grows a tree for each class from a handful of its rows; these learn all the classes at once.
-        lead = ("process", "cautious net", "extra trees", "neighbours on inputs", "cautious process")
+        lead = ("process", "cautious net", "extra trees", "neighbours", "cautious process")
         rest = [entry for entry in order if entry.model not in map(named.get, lead)]
         return [
             linear,

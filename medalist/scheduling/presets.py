@@ -8,12 +8,12 @@ from medalist.competition.task import Task
 from medalist.model.learners.base import Size
 from medalist.model.learners.boosting import column_share
 from medalist.model.learners.cat_boost import CatBoost
-from medalist.model.learners.forests import ExtraTrees, RandomForest
+from medalist.model.learners.forests import ExtraTrees
 from medalist.model.learners.gaussian_process.learner import GaussianProcess
 from medalist.model.learners.kernel import SVM
 from medalist.model.learners.light_gbm import LightGBM
 from medalist.model.learners.linear import Linear
-from medalist.model.learners.networks.learners import ModernNCA, RealMLP, TabM
+from medalist.model.learners.networks.learners import ModernNCA, NeuralNet, RealMLP, TabM
 from medalist.model.learners.xg_boost import XGBoost
 from medalist.model.model import Model
 
@@ -50,7 +50,8 @@ def presets(size: Size, rows: float, plain: Sequence[str] | None) -> dict[str, M
     depth, least = round(np.log2(leaves)), 10 if size.rows < 2000 else 30
     trees = LightGBM(learning_rate=0.02, num_leaves=leaves, min_child_samples=least, colsample_bytree=few, max_bin=bins)
     level_wise = XGBoost(learning_rate=0.02, max_depth=depth + 1, colsample_bytree=more, max_bin=min(bins, 128))
-    net = RealMLP(hidden=(256, 256, 256), members=1) if rows >= 8000 else RealMLP()
+    large = {"hidden": (256, 256, 256), "members": 1, "dropout": 0.03} if rows >= 8000 else {"dropout": 0.07}
+    net = RealMLP(learning_rate=8e-3, **large)
     has_few_levels = max(size.levels, default=0) <= 32
     return {
         "trees": Model(trees),
@@ -68,7 +69,6 @@ def presets(size: Size, rows: float, plain: Sequence[str] | None) -> dict[str, M
             CatBoost(learning_rate=0.03, depth=6 if leaves == 8 else 8, categorical=has_few_levels), columns=plain
         ),
         "extra trees": Model(ExtraTrees(max_features=round(float(np.clip(15 / max(size.columns, 1), 0.1, 0.5)), 2))),
-        "forest": Model(RandomForest()),
         "linear": Model(Linear(form="scaled")),
         "support vectors": Model(SVM(gamma=0.25, C=2.0)),
         "process": Model(GaussianProcess()),
@@ -76,8 +76,10 @@ def presets(size: Size, rows: float, plain: Sequence[str] | None) -> dict[str, M
         "rotated process on inputs": Model(GaussianProcess(steps=120, rotates=True, bins=16), columns=plain),
         "periodic net": Model(net),
         "cautious net": Model(RealMLP(hidden=(128, 128), members=4, frequency=0.08, dropout=0.3, weight_decay=0.3)),
-        "sharp net on inputs": Model(net.replace(frequency=1.0, dropout=0.03, learning_rate=8e-3), columns=plain),
+        "ramp net": Model(
+            NeuralNet(**net.params | {"frequency": 0.0, "bins": 12, "activation": "relu", "learning_rate": 6e-3})
+        ),
         "packed nets": Model(TabM()),
         "packed nets on inputs": Model(TabM(bins=24, dropout=0.2), columns=plain),
-        "neighbours on inputs": Model(ModernNCA(), columns=plain),
+        "neighbours": Model(ModernNCA()),
     }

@@ -201,8 +201,8 @@ class ModernNCA(NeuralNet):
     defaults: ClassVar[Mapping[str, Any]] = {
         "hidden": (128, 32),
         "frequency": 0.3,
-        "dropout": 0.1,
-        "learning_rate": 6e-3,
+        "dropout": 0.03,
+        "learning_rate": 1.2e-2,
         "weight_decay": 0.05,
         "epochs": None,
         "batch_size": None,
