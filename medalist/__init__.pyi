@@ -130,6 +130,7 @@ from .model import Problem as Problem
 from .model import Random as Random
 from .model import RandomForest as RandomForest
 from .model import RealMLP as RealMLP
+from .model import TabICL as TabICL
 from .model import TabM as TabM
 from .model import Transformer as Transformer
 from .model import Trial as Trial

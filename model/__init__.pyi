@@ -14,6 +14,7 @@ from .learners import NaiveBayes as NaiveBayes
 from .learners import NeuralNet as NeuralNet
 from .learners import RandomForest as RandomForest
 from .learners import RealMLP as RealMLP
+from .learners import TabICL as TabICL
 from .learners import TabM as TabM
 from .learners import Transformer as Transformer
 from .learners import XGBoost as XGBoost

@@ -69,7 +69,7 @@ def hub_files(model: str | Path) -> dict[str, int]:
     """
     from huggingface_hub import model_info
 
-    with _reaching(model):
+    with reaching(model):
         listed = model_info(str(model), timeout=_HUB_SECONDS, files_metadata=True).siblings or ()
     sizes = {file.rfilename: file.size or 0 for file in listed}
     return {name: sizes[name] for name in _needed(list(sizes))}
@@ -97,13 +97,18 @@ def download(model: str | Path, files: list[str]) -> Path:
     from huggingface_hub.utils import disable_progress_bars
 
     disable_progress_bars()
-    with _reaching(model):
+    with reaching(model):
         paths = {name: hf_hub_download(str(model), name) for name in files}
         return Path(paths["config.json"]).parent
 
 
 @contextmanager
-def _reaching(model: str | Path) -> Iterator[None]:
+def reaching(model: str | Path) -> Iterator[None]:
+    """Turn any failure to reach the hub into an `InputError`.
+
+    Args:
+        model: Its name on the hub.
+    """
     try:
         yield
     except Exception as error:  # Each release of the hub's client raises the errors of another HTTP library.

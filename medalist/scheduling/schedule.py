@@ -16,6 +16,7 @@ from medalist.scheduling.improvements import Improvements
 from medalist.scheduling.layers import Layers
 from medalist.scheduling.listed import Listed
 from medalist.scheduling.portfolio import Portfolio
+from medalist.scheduling.pretrained_tables import PretrainedTables
 from medalist.scheduling.proposer import Proposer, RunState
 from medalist.scheduling.refits import Refits
 from medalist.scheduling.scheduler import Scheduler
@@ -40,7 +41,15 @@ def run_models(runner: TrialRunner, settings: Settings, say: Callable[[str], Non
         proposers = [Listed(runner, settings.models, prunes=settings.prune and runner.clock.is_limited)]
     elif runner.clock.is_limited:
         text, entries = PretrainedText(settings.text_model), default_models(runner)
-        proposers = [Portfolio(runner), Improvements(), FeatureSearch(), OriginalData(), text, Layers()]
+        proposers = [
+            Portfolio(runner),
+            Improvements(),
+            FeatureSearch(),
+            OriginalData(),
+            text,
+            PretrainedTables(),
+            Layers(),
+        ]
         proposers += [Searches([entry.model for entry in entries], settings.prune), Layers(closes=True), Refits()]
     else:
         count = count or UNBOUNDED_TRIALS

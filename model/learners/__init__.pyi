@@ -15,5 +15,6 @@ from .networks.learners import ModernNCA as ModernNCA
 from .networks.learners import NeuralNet as NeuralNet
 from .networks.learners import RealMLP as RealMLP
 from .networks.learners import TabM as TabM
+from .tab_icl import TabICL as TabICL
 from .transformer.learner import Transformer as Transformer
 from .xg_boost import XGBoost as XGBoost

@@ -12,14 +12,18 @@ from medalist import (
     Discriminant,
     Estimator,
     ExtraTrees,
+    GaussianProcess,
     GradientBoosting,
     Learner,
     LightGBM,
     Linear,
     Model,
+    ModernNCA,
     NaiveBayes,
     NeuralNet,
     RandomForest,
+    RealMLP,
+    TabM,
     XGBoost,
 )  # fmt: skip
 from medalist.model.learners.base import Size
@@ -38,6 +42,11 @@ LEARNERS = [
     Discriminant(),
     NaiveBayes(temperature=1),
     NeuralNet(hidden=(32,), bins=4, epochs=25),
+    RealMLP(hidden=(32, 32), epochs=15, learning_rate=0.02),
+    TabM(hidden=(32,), epochs=15, learning_rate=0.02, shared=True),
+    ModernNCA(hidden=(16, 8), epochs=8),
+    GaussianProcess(steps=15, batch_size=120),
+    GaussianProcess(steps=15, batch_size=80, exact_rows=10, landmarks=40, expert_rows=100, rotates=True),
 ]
 TASKS = ["regression", "binary", "multiclass", "ordinal", "values", "labels"]
 
@@ -50,7 +59,7 @@ def finished(runner, model):
 
 def test_the_contract_covers_every_learner():
     shipped = {kind for kind in Learner.registered().values() if kind.__module__.startswith("medalist.model")}
-    tested_elsewhere = {"Booster", "Estimator", "LibraryLearner", "Transformer"}
+    tested_elsewhere = {"Booster", "Estimator", "LibraryLearner", "TabICL", "Transformer"}
     assert {kind.__name__ for kind in shipped - set(map(type, LEARNERS))} <= tested_elsewhere
 
 
@@ -70,8 +79,7 @@ def test_contract(make_runner, learner, task):
         np.testing.assert_allclose(predictions.test.sum(axis=1), 1, atol=1e-4)
     if task == "regression":
         assert np.corrcoef(predictions.test[:, 0], runner.answers["y"])[0, 1] > 0.75
-    if not isinstance(learner, NeuralNet):
-        np.testing.assert_allclose(runner.predict_kept(trial), predictions.test, rtol=1e-4, atol=1e-5)
+    np.testing.assert_allclose(runner.predict_kept(trial), predictions.test, rtol=1e-4, atol=1e-5)
     np.testing.assert_array_equal(finished(again, learner).predictions.test, predictions.test)
 
 

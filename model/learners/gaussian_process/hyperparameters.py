@@ -32,7 +32,10 @@ def learn(
     random, parameters = np.random.default_rng(seed), kernel.parameters
     means, squares = ({name: np.zeros_like(value) for name, value in parameters.items()} for _ in range(2))
     evidence = len(rows) * observed.values.shape[1] ** 0.5
-    pool = random.permutation(len(rows))[:_POOL_ROWS]
+    # Drawn by precision, since a row whose observation is mostly noise says little about the kernel.
+    lots = random.exponential(size=len(rows)) * observed.noise_factors[: len(rows)]
+    informative = int(np.sum(1 / observed.noise_factors[: len(rows)].clip(1)))
+    pool = np.argsort(lots)[: min(max(informative, 3 * batch_size), _POOL_ROWS)]
     for step in range(1, steps + 1):
         if len(rows) <= 3 * batch_size:
             batch = random.permutation(pool)[:batch_size]

@@ -46,9 +46,10 @@ class Kernel:
         sources: A number for each column; columns with the same number share their scales.
         bins: The pieces of each curve.
         rotates: Also learn a linear mix of the columns, which takes many rows to pay.
+        signal: The share of the variance that is not noise, to start from.
     """
 
-    def __init__(self, values: np.ndarray, sources: np.ndarray, bins: int, rotates: bool) -> None:
+    def __init__(self, values: np.ndarray, sources: np.ndarray, bins: int, rotates: bool, signal: float) -> None:
         self.ramps, self.sources = Ramps.fit(values, bins), sources
         heights = self.ramps.transform(values[:: 1 + len(values) // 5000])
         self.centres, columns, count = heights.mean(axis=0), self.ramps.columns, sources.max() + 1
@@ -59,9 +60,9 @@ class Kernel:
         start = -0.5 * np.log(count)
         self.parameters = {
             "scales": np.array([[start], [start - 1.0]]).repeat(count, axis=1),
-            "curves": np.full(count, start - 0.7),
+            "curves": np.full(count, start - 0.6 + 0.5 * np.log(signal)),
             "warp": np.zeros(len(columns)),
-            "variances": np.log([0.5, 0.3, 0.2]),
+            "variances": np.log([0.625 * signal, 0.375 * signal, 1 - signal]),
         }
         if rotates:
             self.parameters["rotations"] = np.zeros((2, len(sources), len(sources)))

@@ -15,7 +15,7 @@ from medalist.model.learners.gaussian_process.kernel import Kernel
 from medalist.model.learners.gaussian_process.likelihood import observe
 from medalist.model.learners.gaussian_process.posterior import Posterior, condition_by_experts, condition_exactly
 from medalist.model.learners.parameters import LibraryLearner
-from medalist.model.training.predictors import OnMatrix
+from medalist.model.training.predictors import OnMatrix, Transform
 from medalist.model.training.problem import Fitted, Problem, shares
 from medalist.model.training.stopping import Stopper
 from medalist.model.tuning.space import Choice, Dimension, Uniform
@@ -108,7 +108,7 @@ class GaussianProcess(LibraryLearner):
         weights = np.concatenate([part.relative_weights for part in labelled])
         observed = observe(problem.task, rows, labels, weights, len(train))
         sources, names = pd.factorize(np.array(matrices.names))
-        kernel = Kernel(train, sources, self._bins(len(names)), params["rotates"])
+        kernel = Kernel(train, sources, self._bins(len(names)), params["rotates"], observed.signal)
         learn(kernel, train, observed, params["steps"], params["batch_size"], params["shrinkage"], problem.seed)
 
         given = kernel, kernel.embed(rows), observed.values, kernel.variances[2] * observed.noise_factors
@@ -118,12 +118,12 @@ class GaussianProcess(LibraryLearner):
         else:
             posteriors = condition_by_experts(*given, sizes, params["landmarks"], params["expert_rows"], problem.seed)
 
+        predict = partial(_predictions, problem.loss, observed.to_raw, observed.prior)
         mean = posteriors[0](valid) if len(valid) else observed.values[:0]
-        predict = partial(_predictions, problem.loss, observed.to_raw)
         most = 20 if problem.task.predicts_probabilities else 1
         stopper = Stopper(problem, most, patience=lambda best: 2, usual_round=1, least_gain=4e-3)
         for step in stopper.stages():
-            if not stopper.report(step, partial(predict, mean, step)):
+            if not stopper.report(step, partial(predict, valid, mean, step)):
                 break
         model = _Model(posteriors[-1], predict, int(stopper.best_rounds[-1]))
         importances = shares(list(names), kernel.relevance())
@@ -136,12 +136,19 @@ class GaussianProcess(LibraryLearner):
 @dataclass(frozen=True, eq=False)
 class _Model:
     posterior: Posterior
-    predict: Callable[[np.ndarray, int], np.ndarray]
+    predict: Callable[[np.ndarray, np.ndarray, int], np.ndarray]
     step: int
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        return self.predict(self.posterior(values), self.step)
+        return self.predict(values, self.posterior(values), self.step)
 
 
-def _predictions(loss: Loss, to_raw: Callable[..., np.ndarray], mean: np.ndarray, step: int) -> np.ndarray:
-    return loss.from_raw(to_raw(mean, SHARPER ** (step - 1)))
+def _predictions(
+    loss: Loss,
+    to_raw: Callable[..., np.ndarray],
+    prior: Transform | None,
+    rows: np.ndarray,
+    mean: np.ndarray,
+    step: int,
+) -> np.ndarray:
+    return loss.from_raw(to_raw(mean, SHARPER ** (step - 1)) + (prior(rows) if prior else 0.0))

@@ -1,0 +1,112 @@
+import time
+from concurrent.futures import Future
+from typing import ClassVar
+
+import numpy as np
+import pytest
+from runtime_kit import ThreadExecutor
+
+from medalist import Learner, LightGBM, Linear, Model, RealMLP, Uniform
+from medalist.runtime.clock import Clock
+from medalist.runtime.threads import finished
+from medalist.scheduling.budget import Budget
+from medalist.scheduling.improvements import Improvements
+from medalist.scheduling.layers import Layers
+from medalist.scheduling.proposer import Action, Proposer, RunState
+from medalist.scheduling.refits import Refits
+from medalist.scheduling.scheduler import Scheduler
+from medalist.scheduling.searches import STALLED_AFTER, Searches
+
+
+class Once(Proposer):
+    """Offers each (name, gain, cost) until it is started."""
+
+    def __init__(self, log, *offers, closes=False):
+        self.log, self.offers, self.closes = log, offers, closes
+
+    def propose(self, state):
+        for name, gain, cost in self.offers:
+            if name not in self.log:
+                yield Action(gain, cost, lambda name=name: finished(self.log.append(name)))
+
+
+class Sleeper(Learner):
+    space: ClassVar = {"shift": Uniform(1, 2), "unused": Uniform(0, 1)}
+
+    def fit(self, X, y):
+        time.sleep(0.3)
+
+    def predict(self, X):
+        return np.full(len(X), self.params["shift"])
+
+
+def schedule(runner, *proposers, seconds=600, count=None):
+    runner.clock = Clock(seconds)
+    Scheduler(RunState(runner, Budget(runner)), proposers, count).run()
+
+
+def test_actions_start_by_gain_per_second_and_closing_ones_last(make_runner):
+    log = []
+    usual = Once(log, ("slow", 0.1, 50), ("quick", 0.01, 1), ("too dear", 0.9, 700), ("into the reserve", 0.9, 570))
+    schedule(make_runner(), Once(log, ("closing", 0.9, 60), closes=True), usual)
+    assert log == ["quick", "slow", "closing", "into the reserve"]
+
+
+def test_work_under_way_is_owed_until_it_ends(make_runner):
+    runner, work = make_runner(), Future()
+    runner.clock = Clock(1000)
+    budget = Budget(runner)
+    budget.charge(work, 600)
+    assert budget.free < 401
+    work.set_result(None)
+    assert budget.free > 900
+
+
+def test_searches_keep_64_slots_supplied_and_dry_up_by_finished_trials(make_runner):
+    class Watched(Searches):
+        def propose(self, state):
+            demands.append(sum(run.demand for run in list(runner._runs.values())))
+            return super().propose(state)
+
+    runner, demands = make_runner(), []
+    with ThreadExecutor(64) as runner.executor:
+        schedule(runner, Watched([Model(Sleeper())], prunes=True))
+    assert len(runner.trials.all()) > STALLED_AFTER
+    assert any(trial.status == "partial" for trial in runner.trials.all())
+    assert max(demands) > 16
+
+
+def test_a_member_is_improved_step_by_step_and_a_second_run_repeats_nothing(make_runner):
+    runner = make_runner()
+    runner.run([Model(LightGBM(learning_rate=0.3), sample=60, splits=1)])
+    schedule(runner, Improvements(), count=3)
+    best = min(filter(runner.trials.is_complete, runner.trials.usable()), key=runner.trials.loss)
+    assert best.recipe["sample"] is None and best.recipe["splits"] is None
+    before = {trial.key for trial in runner.trials.all()}
+    schedule(runner, Improvements(), count=1)
+    assert len({trial.key for trial in runner.trials.all()} - before) == 1
+
+
+def test_a_refit_keeps_the_folds_predictions_and_shares_the_test_rows(make_runner):
+    runner, learner = make_runner(), LightGBM(learning_rate=0.2)
+    (first,) = runner.run([learner])
+    schedule(runner, Refits())
+    (both,) = runner.trials.usable()
+    (alone,) = make_runner(folder="alone").run([Model(learner, test_mode="refit")])
+    np.testing.assert_array_equal(both.predictions.valid, first.predictions.valid)
+    np.testing.assert_allclose(both.predictions.test, (first.predictions.test + alone.predictions.test) / 2, atol=1e-6)
+    assert len(runner.trials.models.load(both.key)) == 4
+
+
+@pytest.mark.parametrize("is_shuffled", [False, True])
+def test_second_layers_run_and_find_nothing_in_shuffled_labels(make_runner, monkeypatch, is_shuffled):
+    def change(rows, targets):
+        rows["b"], targets["y"] = rows["b"].round(1), np.random.default_rng(0).permutation(targets["y"])
+
+    monkeypatch.setattr("medalist.scheduling.layers.LEAST_ROWS", 0)
+    runner = make_runner("binary", change if is_shuffled else None, metric="auc")
+    runner.run([Linear(), Linear(alpha=1e4), RealMLP(hidden=(16,), epochs=3)])
+    schedule(runner, Layers(), Layers(closes=True))
+    layered = [trial for trial in runner.trials.usable() if trial.members]
+    assert {trial.kind for trial in layered} == {"stack", "model"}
+    assert all(trial.score < 0.58 if is_shuffled else trial.score > 0.9 for trial in layered)
