@@ -27,8 +27,7 @@ def load_scorer(shared: Path) -> Callable[[Path, Path], tuple[str, float, float]
     return module.score
 
 
-def run_competition(shared: Path, name: str, output: Path, options: list[str]) -> dict:
-    folder = shared / "competitions" / name
+def run_competition(shared: Path, folder: Path, output: Path, options: list[str]) -> dict:
     metric = json.loads((folder / "task.json").read_text(encoding="utf-8"))["metric"]
     shutil.rmtree(output, ignore_errors=True)
     usage = run_medalist(["run", "--input", folder / "input", "--output", output, "--metric", metric, *options], output)
@@ -36,7 +35,7 @@ def run_competition(shared: Path, name: str, output: Path, options: list[str]) -
     summary = json.loads((output / "summary.json").read_text(encoding="utf-8"))
     records = [json.loads(path.read_text(encoding="utf-8")) for path in output.glob("trials/*.json")]
     return {
-        "competition": name,
+        "competition": folder.name,
         "metric": metric,
         "test": score,
         "error": error,
@@ -47,25 +46,41 @@ def run_competition(shared: Path, name: str, output: Path, options: list[str]) -
     }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("shared", type=Path, help="holds competitions/, score.py and peers.csv")
+def parse_arguments(description: str, time_limit: int) -> argparse.Namespace:
+    """Options that it does not know go to `medalist run`."""
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("shared", type=lambda path: Path(path).resolve(), help="holds the competitions and score.py")
     parser.add_argument("names", nargs="*", help="by default all")
-    parser.add_argument("--time-limit", default="30")
+    parser.add_argument("--time-limit", default=str(time_limit))
     parser.add_argument("--work", type=Path, help="keep the output folders, logs and results.csv here")
     arguments, passed_on = parser.parse_known_intermixed_args()
-    shared = arguments.shared.resolve()
-    peers = pd.read_csv(shared / "peers.csv").query(f"seconds <= {PEER_SECONDS}")
-    peers = peers.pivot_table("error", "competition", "peer", "min").assign(best=lambda table: table.min(axis=1))
-    rows = []
+    arguments.options = ["--time-limit", arguments.time_limit, *passed_on]
+    return arguments
+
+
+def run_competitions(arguments: argparse.Namespace, collection: str) -> pd.DataFrame:
+    folders, rows = arguments.shared / collection, []
     with tempfile.TemporaryDirectory() as temporary:
         work = (arguments.work or Path(temporary)).resolve()
-        for name in arguments.names or sorted(path.name for path in (shared / "competitions").iterdir()):
-            row = run_competition(shared, name, work / name, ["--time-limit", arguments.time_limit, *passed_on])
-            rows.append(row | (row["error"] / peers.reindex([name]).iloc[0]).round(3).add_prefix("/ ").to_dict())
-            print(f"{name}: {row['test']:.5f}, {rows[-1]['/ best']} of the best, {row['wall s']} s", file=sys.stderr)
-        table = pd.DataFrame(rows)
-        table.to_csv(work / "results.csv", index=False)
+        for name in arguments.names or sorted(path.name for path in folders.iterdir() if path.is_dir()):
+            rows.append(row := run_competition(arguments.shared, folders / name, work / name, arguments.options))
+            print(f"{name}: {row['test']:.5f}, {row['trials']} trials, {row['wall s']} s", file=sys.stderr)
+            pd.DataFrame(rows).to_csv(work / "results.csv", index=False)
+    return pd.DataFrame(rows)
+
+
+def main() -> None:
+    arguments = parse_arguments(__doc__, time_limit=30)
+    peers = pd.read_csv(arguments.shared / "peers.csv").query(f"seconds <= {PEER_SECONDS}")
+    peers = peers.pivot_table("error", "competition", "peer", "min").assign(best=lambda table: table.min(axis=1))
+    table = run_competitions(arguments, "competitions")
+    table = table.join(
+        peers.reindex(table["competition"])
+        .reset_index(drop=True)
+        .rdiv(table["error"], axis=0)
+        .round(3)
+        .add_prefix("/ ")
+    )
     means = np.exp(np.log(table.filter(like="/ ")).mean()).round(3)
     print(markdown(pd.concat([table, pd.DataFrame([{"competition": "geometric mean", **means}])])))
     print(f"\nAhead of the best peer on {(table['/ best'] < 1).sum()} of {len(table)}.")

@@ -68,7 +68,9 @@ def main() -> None:
         walls = pd.read_csv(results, index_col="competition")["wall s"].to_dict() if results.exists() else {}
         for name in arguments.names or sorted(path.name for path in (shared / "competitions").iterdir()):
             if not (work / name / "summary.json").exists():
-                walls[name] = run_competition(shared, name, work / name, passed_on or ["--time-limit", "30"])["wall s"]
+                walls[name] = run_competition(
+                    shared, shared / "competitions" / name, work / name, passed_on or ["--time-limit", "30"]
+                )["wall s"]
             row = check_package(shared / "competitions" / name / "input", work / name)
             wall = walls.get(name, np.nan)
             rows.append({"competition": name, **row, "run s": wall, "share": round(row["predict s"] / wall, 2)})
