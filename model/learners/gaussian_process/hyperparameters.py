@@ -5,7 +5,7 @@ import numpy as np
 from medalist.model.learners.gaussian_process.kernel import Kernel
 from medalist.model.learners.gaussian_process.likelihood import Observations
 
-_RATES = {"rotations": 0.036}
+_RATES = {"rotations": 0.036, "variances": 0.18}
 _USUAL_RATE = 0.12
 _PRIORS = {"scales": 1.0, "curves": 1.0, "warp": 3.0, "rotations": 30.0}
 """The precision of each Gaussian prior."""

@@ -108,7 +108,8 @@ class GaussianProcess(LibraryLearner):
         weights = np.concatenate([part.relative_weights for part in labelled])
         observed = observe(problem.task, rows, labels, weights, len(train))
         sources, names = pd.factorize(np.array(matrices.names))
-        kernel = Kernel(train, sources, self._bins(len(names)), params["rotates"], observed.signal)
+        signal = observed.signal / (max(1.0, params["shrinkage"]) ** 0.5 if observed.prior else 1.0)
+        kernel = Kernel(train, sources, self._bins(len(names)), params["rotates"], signal)
         learn(kernel, train, observed, params["steps"], params["batch_size"], params["shrinkage"], problem.seed)
 
         given = kernel, kernel.embed(rows), observed.values, kernel.variances[2] * observed.noise_factors

@@ -15,8 +15,8 @@ _PILOT_BINS = 4
 _PILOT_PENALTY = 6.0
 _LEAST_CURVATURE = 0.1
 """Of the base rate's. It bounds the observation of a row that the pilot is surely wrong about."""
-_MISSED_VARIANCE = 0.7
-"""Of the log odds that the pilot usually misses."""
+_BALANCED_SPREAD = 2.0
+"""Of the working residuals of a fair coin."""
 _SOFT_ZERO = 0.06
 
 
@@ -63,7 +63,8 @@ def observe(task: Task, rows: np.ndarray, labels: np.ndarray, weights: np.ndarra
     centre = np.average(targets[:n_train], axis=0, weights=precision[:n_train])
     spread = np.average(np.square(targets[:n_train] - centre), axis=0, weights=precision[:n_train]).mean() ** 0.5
     to_raw = partial(_log_shares if task.has_class_columns else _rescaled, centre, spread)
-    signal = min(0.3, _MISSED_VARIANCE / spread**2) if pilot else 0.8
+    # The rarer a class, the wider its working residuals, and the more of them is noise.
+    signal = min(0.7, (_BALANCED_SPREAD / spread) ** 4) if pilot else 0.8
     values = ((targets - centre) / spread).astype(np.float32)
     return Observations(values, (1 / precision).astype(np.float32), to_raw, pilot, signal)
 
