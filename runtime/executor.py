@@ -94,6 +94,15 @@ class Executor(ABC):
         with self._lock:
             return sum(self.grant(task.request).cores for task in self._waiting)
 
+    def side_by_side(self, request: Resources) -> int:
+        """Return how many tasks of one kind can run at once.
+
+        Args:
+            request: What each needs.
+        """
+        by_cores = max(1, self.slots // request.cores)
+        return min(by_cores, max(1, self.gpus // request.gpus)) if request.gpus and self.gpus else by_cores
+
     def grant(self, request: Resources) -> Resources:
         """Return what a task would be given: its request, cut down to what one host has.
 

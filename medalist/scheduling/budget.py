@@ -70,8 +70,9 @@ class Budget:
             allowance: In core seconds.
         """
         executor, size, cost = self.runner.executor, self.runner.size(model), self.cost(model)
-        cores = min(model.learner.resources(size, executor.gpus).cores, executor.slots)
-        turns = math.ceil(len(self.runner.splits_of(model)) * cores / executor.slots) + self.runner.refits
+        request = model.learner.resources(size, executor.gpus)
+        cores = min(request.cores, executor.slots)
+        turns = math.ceil(len(self.runner.splits_of(model)) / executor.side_by_side(request)) + self.runner.refits
         wall = cost / self._fits(model) / cores * turns
         memory = MEMORY_SHARE * cores * executor.memory_per_slot()
         return cost <= allowance and wall <= 0.9 * self.runner.clock.left and model.learner.memory(size) <= memory
@@ -113,7 +114,7 @@ class Budget:
 
         def correct(_: Future[Trial]) -> None:
             if not trial.exception() and (done := trial.result()).status == "finished" and not model.sample:
-                correction = done.fit_seconds * (1.3 if done.cut_at else 1.0) + done.seconds - done.fit_seconds
+                correction = done.seconds * (1.3 if done.cut_at else 1.0)
                 self._corrections[model.learner.name] = correction / estimate
                 if isinstance(model.learner, Booster):
                     self._corrections.setdefault("boosting", correction / estimate)

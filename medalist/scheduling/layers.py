@@ -79,7 +79,7 @@ def _with_pseudo_labels(state: RunState, trial: Trial, model: Model, weight: flo
     if c.task.plain is not c.task or not c.task.predicts_probabilities or c.n_test < c.n_train / 2:
         return
     cost = trial.seconds * (2 + c.n_test / c.n_train)
-    if cost < state.budget.free / 2 and not is_tried(state, place):
+    if cost < state.budget.free / 2 and not trial.cut_at and not is_tried(state, place):
         action = state.fit(model.replace(pseudo_labels=model), PSEUDO_LABEL_GAIN * weight, cost, place, cost)
         yield Action(action.gain, cost, partial(_after_teacher, state, place, action))
 

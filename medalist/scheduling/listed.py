@@ -25,6 +25,8 @@ class Listed(Proposer):
         prunes: Whether a tuner drops a trial that is behind on the first split.
     """
 
+    reads_weights = False
+
     def __init__(
         self, runner: TrialRunner, work: Sequence[Any], in_turns: Sequence[Tuner] = (), prunes: bool = False
     ) -> None:

@@ -1,9 +1,10 @@
 """The models behind the ensemble's trials, for proposers that build on them."""
 
 from collections.abc import Iterator
-from functools import lru_cache
+from contextlib import suppress
 
 from medalist.model.model import Model
+from medalist.model.training.runner import TrialRunner
 from medalist.model.trials.trial import Trial
 from medalist.runtime.errors import InputError
 from medalist.runtime.spec import revive
@@ -19,7 +20,11 @@ def members(state: RunState) -> Iterator[tuple[Trial, Model, float]]:
         state: The run so far.
     """
     for trial, weight in sorted(state.weights.items(), key=lambda item: -item[1]):
-        if weight >= LEAST_WEIGHT and not trial.origin and (model := _model_of(trial)):
+        if weight >= LEAST_WEIGHT and trial.kind == "model" and not trial.origin:
+            if trial not in state.models:
+                state.models[trial] = _model_of(trial, state.runner)
+            if (model := state.models[trial]) is None or model.learner.form == "raw":
+                continue
             yield trial, model, weight
 
 
@@ -33,12 +38,16 @@ def is_tried(state: RunState, place: str) -> bool:
     return place in state.started or any(trial.search == place for trial in state.runner.trials.all())
 
 
-@lru_cache(maxsize=64)
-def _model_of(trial: Trial) -> Model | None:
-    try:
-        model = revive(trial.recipe | ({"features": trial.feature_set} if trial.feature_set else {}))
-    except InputError:  # It names a function of the user's.
-        return None
-    if not isinstance(model, Model) or model.learner.form == "raw":
-        return None
-    return model.replace(features=None) if model.features == "default" else model
+def _model_of(trial: Trial, runner: TrialRunner) -> Model | None:
+    """It names the trial's feature set if that still has the same features, and otherwise lists them."""
+    with suppress(InputError):  # The set is gone, or the recipe names code of the user's.
+        named = revive(trial.recipe | {"features": None if trial.feature_set == "default" else trial.feature_set})
+        if isinstance(named, Model) and trial.feature_set:
+            features = runner.feature_set(named).features or ()
+            if list(map(runner.features.key, features)) == trial.feature_keys:
+                return named
+    with suppress(InputError):
+        model = revive(trial.recipe)
+        if isinstance(model, Model) and list(map(runner.features.key, model.features or ())) == trial.feature_keys:
+            return model
+    return None

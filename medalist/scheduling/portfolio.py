@@ -41,19 +41,20 @@ class Portfolio(Proposer):
         if not state.started and not self.runner.trials.usable() and (warm_up := self._warm_up(state)):
             yield warm_up
             return
-        waiting = [entry for entry in self.entries if self._is_open(state, entry)]
+        # A run that was at least as long has left nothing to gain there.
+        done = state.started | {
+            trial.search for trial in self.runner.trials.all() if trial.step >= state.budget.step and not trial.outdated
+        }
+        waiting = [entry for entry in self.entries if self._place(entry) not in done]
         for is_second_look in (False, True):
             for place, entry in enumerate(waiting):
                 share = 1.5 * entry.gain / sum(later.gain for later in waiting[place:])
                 share = LAST_SHARE if is_second_look else min(max(share, LEAST_SHARE), MOST_SHARE)
-                allowance, is_first = share * state.budget.free, entry is self.entries[0] and not self._has_begun(state)
+                allowance, is_first = share * state.budget.free, place == 0 and len(waiting) == len(self.entries)
                 if model := self._version(state, entry.model, allowance, is_first):
                     action = state.fit(model, entry.gain, allowance, self._place(entry))
                     yield replace(action, cost=0.0) if is_first and action.cost > state.budget.free else action
                     return
-
-    def _has_begun(self, state: RunState) -> bool:
-        return not all(self._is_open(state, entry) for entry in self.entries)
 
     def _version(self, state: RunState, model: Model, allowance: float, must_run: bool) -> Model | None:
         """On a tall table, a thorough model on one split, or on a sample of it, is better than a hasty one on all."""
@@ -84,12 +85,6 @@ class Portfolio(Proposer):
         elif budget.whole < LONG_WAIT * self.runner.executor.slots * 2:
             return None
         return state.fit(quick, 1.0, 2 * WARM_UP_SHARE * budget.free, "warm-up")
-
-    def _is_open(self, state: RunState, entry: Entry) -> bool:
-        """Whether neither this run nor an earlier one that was at least as long has started it."""
-        place = self._place(entry)
-        earlier = (trial for trial in self.runner.trials.usable() if trial.search == place)
-        return place not in state.started and not any(trial.step >= state.budget.step for trial in earlier)
 
     def _place(self, entry: Entry) -> str:
         if entry not in self._places:

@@ -30,14 +30,14 @@ class PretrainedTables(Proposer):
             return
         place, budget, model = f"tabicl {state.budget.step}", state.budget, Model(TabICL())
         size, speedup = state.runner.size(model), GPU_SPEEDUP if state.runner.executor.gpus else 1
-        allowance = TIME_SHARE * budget.free
+        allowance = TIME_SHARE * max(budget.free, state.runner.clock.left * state.runner.executor.slots / 2)
         version = model if speedup > 1 and size.rows <= GPU_ROWS else budget.affordable(model, allowance)
         if is_tried(state, place):
             self._is_over = True
         elif size.columns > MOST_COLUMNS or size.outputs > MOST_CLASSES or state.runner.folds.kind.name == "time":
             self._give_up(state, f"it suits up to {MOST_COLUMNS} columns and {MOST_CLASSES} classes, and no time folds")
         elif version is None or budget.cost(version) / speedup > allowance:
-            self._give_up(state, "it needs more time for so many rows, or a GPU")
+            self._give_up(state, "so many rows need more time and memory, or a GPU")
         elif self._weights is None:
             yield Action(GAIN, 0.0, lambda: self._fetch(state))
         elif self._weights.done() and self._weights.result():

@@ -43,6 +43,7 @@ class RunState:
         valid: That ensemble's out-of-fold predictions, in the order of `Folds.scored_rows`.
         loss: Its smooth loss.
         started: The places of the trials that this run has started through `fit`.
+        models: The model behind each trial that has been looked up, if it can be made again.
     """
 
     runner: TrialRunner
@@ -52,6 +53,7 @@ class RunState:
     valid: np.ndarray | None = None
     loss: float = math.inf
     started: set[str] = field(default_factory=set)
+    models: dict[Trial, Model | None] = field(default_factory=dict)
 
     def fit(self, model: Model, gain: float, allowance: float, place: str, cost: float | None = None) -> Action:
         """Return the action that fits a model.
@@ -76,6 +78,8 @@ class Proposer:
 
     closes = False
     """Whether its actions end a run: time is held back for them, and they start when no other can."""
+    reads_weights = True
+    """Whether it needs the ensemble so far."""
 
     def propose(self, state: RunState) -> Iterable[Action]:
         """Offer what could start now. It is asked before every step, so it must be quick.

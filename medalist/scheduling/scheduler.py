@@ -95,7 +95,7 @@ class Scheduler:
         state, started, news = self.state, time.monotonic(), self._unweighed
         self._unweighed = {}
         trials = [trial for trial in state.runner.trials.usable() if trial.kind in ("model", "imported")]
-        if not trials or not state.runner.clock.is_limited:  # Without a clock, no choice may depend on timing.
+        if not trials or not any(proposer.reads_weights for proposer in self.proposers):
             return
         blend = quick_blend(state.runner, trials)
         gain = max(0.0, 1 - blend.loss / state.loss) if 0 < state.loss < math.inf else 0.0

@@ -31,6 +31,7 @@ class Size:
         sparse_entries: Per row, of the sparse outputs.
         outputs: The width of the predictions.
         levels: How many each category column has.
+        targets: How many fits a learner that takes one target at a time must make.
     """
 
     rows: int
@@ -39,6 +40,7 @@ class Size:
     sparse_entries: float
     outputs: int
     levels: tuple[int, ...] = ()
+    targets: int = 1
 
 
 class Learner(Spec):

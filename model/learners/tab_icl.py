@@ -54,10 +54,11 @@ class TabICL(LibraryLearner):
 
     def cost(self, size: Size) -> float:
         rows = 2 * size.rows + size.predicted_rows  # The validation and the test rows each take a pass.
-        return 0.6 + self.params["n_estimators"] * rows * (6e-4 + 4e-5 * size.columns + 3e-7 * size.rows)
+        per_row = 6e-4 + 4e-5 * size.columns + 3e-7 * size.rows
+        return size.targets * (0.6 + self.params["n_estimators"] * rows * per_row)
 
     def memory(self, size: Size) -> float:
-        return 1e9 + 6e3 * (size.rows + size.predicted_rows) * (size.columns + 4)
+        return 3e8 + 6e3 * (size.rows + size.predicted_rows) * (size.columns + 4)
 
     def resources(self, size: Size, gpus: int) -> Resources:
         return requested("TabICL", self.params, gpus, Resources(1, min(gpus, 1), self.memory(size)))

@@ -81,7 +81,10 @@ class Run:
     @property
     def demand(self) -> int:
         """The cores that its fits are using or waiting for."""
-        return len(self._open) * self._resources.cores
+        fits = len(self._open)
+        if self._resources.gpus:  # Those that wait for a GPU leave the cores to other trials.
+            fits = min(fits, self.runner.executor.side_by_side(self._resources))
+        return fits * self._resources.cores
 
     def conduct(self) -> Trial:
         """Fit the splits and store the trial, whether it finishes or not."""
@@ -152,7 +155,7 @@ class Run:
     def _submit(self, split: int, fits_left: int, round_limits: list[int] | None) -> Future[Outcome]:
         bounds, executor = self.bounds, self.runner.executor
         inputs, job = prepare_job(self.runner, self.model, split)
-        side_by_side = max(1, executor.slots // self._resources.cores)
+        side_by_side = executor.side_by_side(self._resources)
         most_bytes = self.runner.trials.models.largest if bounds.model_bytes is None else bounds.model_bytes
         job = replace(
             job,

@@ -292,7 +292,15 @@ class TrialRunner:
         last = self.folds.n_splits - 1
         outputs = min(12, len(c.task.classes) or 12) if model.as_classes else c.task.width
         rows = min(len(self.folds.train(last)), model.sample or c.n_train)
-        return Size(rows, len(self.folds.valid(last)) + c.n_test, columns, entries, outputs, tuple(levels))
+        return Size(
+            rows,
+            len(self.folds.valid(last)) + c.n_test,
+            columns,
+            entries,
+            outputs,
+            tuple(levels),
+            len(c.task.plain.targets),
+        )
 
     @property
     def shared(self) -> Stored:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from runtime_kit import ThreadExecutor
 
-from medalist import Learner, LightGBM, Linear, Model, RealMLP, Uniform
+from medalist import Learner, LightGBM, Linear, Model, Numbers, RealMLP, Uniform
 from medalist.runtime.clock import Clock
 from medalist.runtime.threads import finished
 from medalist.scheduling.budget import Budget
@@ -110,3 +110,14 @@ def test_second_layers_run_and_find_nothing_in_shuffled_labels(make_runner, monk
     layered = [trial for trial in runner.trials.usable() if trial.members]
     assert {trial.kind for trial in layered} == {"stack", "model"}
     assert all(trial.score < 0.58 if is_shuffled else trial.score > 0.9 for trial in layered)
+
+
+@pytest.mark.parametrize("features", [None, "mine"])
+def test_a_refit_keeps_its_trials_features_when_their_set_has_changed(make_runner, features):
+    runner = make_runner()
+    runner.feature_sets["mine"] = runner.feature_sets["default"]
+    (first,) = runner.run([Model(LightGBM(learning_rate=0.2), features)])
+    runner.feature_sets = {"default": runner.feature_sets["default"].replace(features=[Numbers()])}
+    schedule(runner, Refits())
+    (both,) = runner.trials.usable()
+    assert (both.extends, both.feature_keys) == (first.key, first.feature_keys)

@@ -1,7 +1,7 @@
 """The Gaussian process as a learner."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -69,6 +69,9 @@ class GaussianProcess(LibraryLearner):
     losses: ClassVar = ("squared", "binary", "multiclass")
 
     def cost(self, size: Size) -> float:
+        return 0.6 * size.targets * self._cost_of_one_target(size)
+
+    def _cost_of_one_target(self, size: Size) -> float:
         p, rows = self.params, size.rows
         columns = 1.3 * size.columns
         ramps, batch = columns * self._bins(size.columns) * 0.6, min(rows, p["batch_size"])
@@ -122,7 +125,9 @@ class GaussianProcess(LibraryLearner):
         predict = partial(_predictions, problem.loss, observed.to_raw, observed.prior)
         mean = posteriors[0](valid) if len(valid) else observed.values[:0]
         most = 20 if problem.task.predicts_probabilities else 1
-        stopper = Stopper(problem, most, patience=lambda best: 2, usual_round=1, least_gain=4e-3)
+        stopper = Stopper(
+            replace(problem, deadline=np.inf), most, patience=lambda best: 2, usual_round=1, least_gain=4e-3
+        )
         for step in stopper.stages():
             if not stopper.report(step, partial(predict, valid, mean, step)):
                 break
