@@ -13,6 +13,8 @@ from medalist.model.trials.trial import Trial
 
 OVERRUN = 1.4
 """A trial may exceed its allowance by this factor before it is cut short."""
+MOST_OVER_ESTIMATE, LEEWAY_SHARE = 1.5, 0.04
+"""An allowance is at most this multiple of the cost, plus this share of the whole: boosting can creep on for ever."""
 MEMORY_SHARE = 0.3
 """Of a worker's memory, for a model that nobody asked for."""
 FULL_WORTH_RATE = 0.12
@@ -101,19 +103,22 @@ class Budget:
         seconds = OVERRUN * allowance / (fits or self.runner.folds.n_splits + self.runner.refits)
         return Bounds(seconds, time.time() + 0.98 * clock.left - 0.25, timeout=max(3 * seconds + 5, 0.2 * clock.left))
 
-    def start(self, model: Model, allowance: float, **notes: Any) -> Future[Trial]:
+    def start(self, model: Model, allowance: float, cost: float = 0.0, **notes: Any) -> Future[Trial]:
         """Begin a trial, and learn from its time what its family costs.
 
         Args:
             model: What to fit.
             allowance: In core seconds.
+            cost: What it should take, if that is known to be above the estimate.
             **notes: Fields for its record.
         """
+        allowance = min(allowance, MOST_OVER_ESTIMATE * max(cost, self.cost(model)) + LEEWAY_SHARE * self.whole)
         trial = self.runner.start(model, self.bounds(allowance, self._fits(model)), **notes)
         estimate = self._estimate(model)
+        is_typical = not (trial.done() or model.sample or model.inputs or isinstance(model.boost_from, str))
 
         def correct(_: Future[Trial]) -> None:
-            if not trial.exception() and (done := trial.result()).status == "finished" and not model.sample:
+            if is_typical and not trial.exception() and (done := trial.result()).status == "finished":
                 correction = done.seconds * (1.3 if done.cut_at else 1.0)
                 self._corrections[model.learner.name] = correction / estimate
                 if isinstance(model.learner, Booster):

@@ -23,14 +23,13 @@ from medalist.model.model import Model
 from medalist.model.training.runner import TrialRunner
 from medalist.model.training.transforms import is_long_tailed
 from medalist.scheduling.presets import WIDE, effective_rows, presets
+from medalist.scheduling.proposer import FIRST
 
 SMALL = 2500
 """Training rows of one split."""
 NEARLY_LINEAR = 1.08
 """The most that a linear model's loss may be, as a multiple of a booster's, on a table that counts as nearly linear."""
 FEW_ROWS_A_CLASS = 50
-FIRST = 1.0
-"""The gain of a model that must run before any other proposer's."""
 
 
 @dataclass(frozen=True, eq=False)

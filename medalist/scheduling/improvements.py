@@ -1,4 +1,4 @@
-"""Giving the ensemble's members more: rows, splits, effort or seeds."""
+"""Giving the ensemble's members more: rows, splits, time, effort or seeds."""
 
 from collections.abc import Iterator
 
@@ -10,8 +10,10 @@ from medalist.scheduling.proposer import Action, Proposer, RunState
 TIME_SHARE = 0.75
 """Of the free time, for one trial."""
 MOST_SEEDS = 9
+LONGER = 2.5
+"""A trial that the clock cut short is offered again with this multiple of its time."""
 # What each step should gain for a member that has all of the ensemble's weight.
-ROWS_GAIN, SPLITS_GAIN, SEEDS_GAIN = 0.03, 0.01, 0.002
+ROWS_GAIN, SPLITS_GAIN, UNCUT_GAIN, SEEDS_GAIN = 0.03, 0.01, 0.01, 0.002
 
 
 class Improvements(Proposer):
@@ -23,7 +25,7 @@ class Improvements(Proposer):
             if is_tried(state, place := f"improved {trial.key}"):
                 continue
             for better, gain in _steps_up(state, trial, model):
-                cost = budget.cost(better) * trial.seconds / budget.cost(model)
+                cost = trial.seconds * (LONGER if better is model else budget.cost(better) / budget.cost(model))
                 if cost <= allowance and budget.can_afford(better, allowance * budget.cost(better) / max(cost, 1e-3)):
                     yield state.fit(better, weight * gain, min(allowance, 2 * cost + 2), place, cost)
                     break
@@ -41,6 +43,9 @@ def _steps_up(state: RunState, trial: Trial, model: Model) -> Iterator[tuple[Mod
         yield model.replace(splits=None), SPLITS_GAIN
         if done + 1 < runner.folds.n_splits:
             yield model.replace(splits=done + 1), SPLITS_GAIN / 2
+    if trial.cut_at:
+        yield model, UNCUT_GAIN
+        return
     stronger = model.learner.stronger(runner.size(model), max((fit[0] for fit in trial.rounds if fit), default=0))
     yield from ((model.replace(learner=learner), gain) for learner, gain in stronger)
     if not stronger and model.learner.varies_by_seed and model.seeds < MOST_SEEDS:

@@ -17,7 +17,7 @@ from medalist.scheduling.proposer import Action, Proposer, RunState
 
 LEAST_ROWS = 3000
 """With fewer, a second layer mostly learns the first one's noise."""
-STACK_GAIN, RESIDUAL_GAIN, PSEUDO_LABEL_GAIN = 0.001, 0.004, 0.002
+STACK_GAIN, RESIDUAL_GAIN, PSEUDO_LABEL_GAIN = 0.001, 0.001, 0.001
 STACK_SHARE = 0.05
 """Of the whole budget, for a stacker."""
 LEADING_WEIGHT = 0.25

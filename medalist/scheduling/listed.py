@@ -12,7 +12,7 @@ from medalist.model.training.runner import TrialRunner
 from medalist.model.trials.trial import Trial
 from medalist.model.tuning.search import Search
 from medalist.model.tuning.tuners import Tuner
-from medalist.scheduling.proposer import Action, Proposer, RunState
+from medalist.scheduling.proposer import FIRST, Action, Proposer, RunState
 
 
 class Listed(Proposer):
@@ -35,7 +35,7 @@ class Listed(Proposer):
 
     def propose(self, state: RunState) -> Iterator[Action]:
         if self._trials:
-            yield Action(1.0, 0.0, self._start_next)
+            yield Action(FIRST, 0.0, self._start_next)
 
     def _start_next(self) -> Future[Trial] | None:
         if (trial := next(self._trials or iter(()), None)) is None:

@@ -8,9 +8,11 @@ from medalist.model.model import Model
 from medalist.model.training.runner import TrialRunner
 from medalist.runtime.keys import content_key
 from medalist.scheduling.default_models import Entry, default_models, is_nearly_linear
-from medalist.scheduling.proposer import Action, Proposer, RunState
+from medalist.scheduling.proposer import FIRST, Action, Proposer, RunState
 
-LEAST_SHARE, MOST_SHARE = 0.3, 0.6
+LARGE_GAIN = 0.02
+"""A larger one earns no larger share of the time."""
+LEAST_SHARE, MOST_SHARE = 0.35, 0.6
 """Of the free time, for one model."""
 LAST_SHARE = 0.85
 """For a model that was passed over, once the others have run."""
@@ -48,9 +50,11 @@ class Portfolio(Proposer):
         waiting = [entry for entry in self.entries if self._place(entry) not in done]
         for is_second_look in (False, True):
             for place, entry in enumerate(waiting):
-                share = 1.5 * entry.gain / sum(later.gain for later in waiting[place:])
+                share = min(entry.gain, LARGE_GAIN) / sum(min(later.gain, LARGE_GAIN) for later in waiting[place:])
                 share = LAST_SHARE if is_second_look else min(max(share, LEAST_SHARE), MOST_SHARE)
                 allowance, is_first = share * state.budget.free, place == 0 and len(waiting) == len(self.entries)
+                if is_first and not state.budget.affordable(entry.model, allowance):
+                    allowance = MOST_SHARE * state.budget.free
                 if model := self._version(state, entry.model, allowance, is_first):
                     action = state.fit(model, entry.gain, allowance, self._place(entry))
                     yield replace(action, cost=0.0) if is_first and action.cost > state.budget.free else action
@@ -84,7 +88,7 @@ class Portfolio(Proposer):
             quick = first.replace(learner=rough, sample=WARM_UP_ROWS, splits=1)
         elif budget.whole < LONG_WAIT * self.runner.executor.slots * 2:
             return None
-        return state.fit(quick, 1.0, 2 * WARM_UP_SHARE * budget.free, "warm-up")
+        return state.fit(quick, FIRST, 2 * WARM_UP_SHARE * budget.free, "warm-up")
 
     def _place(self, entry: Entry) -> str:
         if entry not in self._places:

@@ -50,8 +50,8 @@ class PretrainedTables(Proposer):
                 if not cached_checkpoint(task):
                     state.say(f"Downloading TabICL's weights ({checkpoint_bytes(task) / 1e6:.0f} MB), once.")
                     download_checkpoint(task)
-            except InputError as error:
-                self._give_up(state, str(error).rstrip("."))
+            except InputError:
+                self._give_up(state, "its weights are not on this machine, and could not be downloaded")
             return not self._is_over
 
         self._weights = in_thread(fetch)
@@ -59,4 +59,4 @@ class PretrainedTables(Proposer):
 
     def _give_up(self, state: RunState, reason: str) -> None:
         self._is_over = True
-        state.say(f"Going on without TabICL: {reason[0].lower()}{reason[1:]}.")
+        state.say(f"Going on without TabICL: {reason}.")

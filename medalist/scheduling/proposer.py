@@ -14,6 +14,9 @@ from medalist.model.training.runner import TrialRunner
 from medalist.model.trials.trial import Trial
 from medalist.scheduling.budget import Budget
 
+FIRST = 1.0
+"""A gain that only puts an action before all others, and promises nothing."""
+
 
 @dataclass(frozen=True, eq=False)
 class Action:
@@ -65,12 +68,12 @@ class RunState:
             place: A name for this step, kept as the trial's `search` so that no run repeats it.
             cost: By default the budget's estimate.
         """
-        start = partial(self._start, model, allowance, place)
-        return Action(gain, self.budget.cost(model) if cost is None else cost, start)
+        cost = self.budget.cost(model) if cost is None else cost
+        return Action(gain, cost, partial(self._start, model, allowance, place, cost))
 
-    def _start(self, model: Model, allowance: float, place: str) -> Future[Trial]:
+    def _start(self, model: Model, allowance: float, place: str, cost: float) -> Future[Trial]:
         self.started.add(place)
-        return self.budget.start(model, allowance, search=place, step=self.budget.step)
+        return self.budget.start(model, allowance, cost, search=place, step=self.budget.step)
 
 
 class Proposer:

@@ -8,12 +8,12 @@ from typing import Any
 
 from medalist.ensemble.selection.quick import quick_blend
 from medalist.model.trials.trial import Trial
-from medalist.scheduling.proposer import Action, Proposer, RunState
+from medalist.scheduling.proposer import FIRST, Action, Proposer, RunState
 
 PRIOR_GAIN = 0.02
 """A proposer's record starts as if it had promised and delivered this much."""
-MOST_PROMISED = 0.02
-"""A larger gain only puts an action first, and is not held against its proposer."""
+TOO_LATE = 0.7
+"""Seconds before the end, from which nothing more is started."""
 MOST_HELD_BACK = 0.15
 """Of the whole budget, for the closing actions."""
 WEIGHING_SHARE = 0.05
@@ -64,6 +64,8 @@ class Scheduler:
     def _choose(self) -> tuple[int, Action] | None:
         budget = self.state.budget
         budget.held_back, offers = 0.0, []
+        if self.state.weights and self.state.runner.clock.left < TOO_LATE:
+            return None
         # Closing actions are sized first, with all the free time, and the others then get what those leave.
         for place, proposer in sorted(enumerate(self.proposers), key=lambda item: not item[1].closes):
             closes, free = proposer.closes, budget.free + budget.held_back
@@ -103,6 +105,7 @@ class Scheduler:
         state.valid, state.loss = blend.valid, blend.loss
         new_weight = sum(state.weights.get(trial, 0.0) for trial in news) or 1.0
         for trial, (place, action) in news.items():
-            self._promised[place] += min(action.gain, MOST_PROMISED)
-            self._delivered[place] += gain * state.weights.get(trial, 0.0) / new_weight
+            if action.gain < FIRST:
+                self._promised[place] += action.gain
+                self._delivered[place] += gain * state.weights.get(trial, 0.0) / new_weight
         self._weigh_after = started + (time.monotonic() - started) / WEIGHING_SHARE

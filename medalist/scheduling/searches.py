@@ -12,7 +12,7 @@ from medalist.model.tuning.search import Search
 from medalist.model.tuning.tuners import TPE
 from medalist.scheduling.proposer import Action, Proposer, RunState
 
-FIRST_GAIN = 0.002
+FIRST_GAIN = 0.0003
 """For the first trial of a family that has all of the ensemble's weight."""
 TRIAL_SHARE = 0.08
 """Of the whole budget, for one trial."""

@@ -11,7 +11,7 @@ from medalist.runtime.errors import InputError, TaskError
 from medalist.runtime.threads import in_thread
 from medalist.scheduling.feature_search.next_round import NextRound, stored_rounds
 from medalist.scheduling.feature_search.rounds import Rounds
-from medalist.scheduling.feature_search.variants import Variants, best_models, may_add, with_features
+from medalist.scheduling.feature_search.variants import Variants, best_models, boosters_share, may_add, with_features
 from medalist.scheduling.proposer import Action, Proposer, RunState
 
 FIRST_GAIN = 0.008
@@ -58,7 +58,7 @@ class FeatureSearch(Proposer):
         weights = [each.weight(state) for each in variants[-PATIENCE:]]
         if len(rounds) == MOST_ROUNDS or (len(weights) == PATIENCE and not any(weights)):
             return
-        gain = FIRST_GAIN * (0.1 + weights[-1]) / (1 + len(rounds)) if weights else FIRST_GAIN
+        gain = FIRST_GAIN * (0.1 + weights[-1]) / (1 + len(rounds)) if weights else FIRST_GAIN * boosters_share(state)
         search = NextRound(state.runner, rounds, state.runner.size(Model(models[0].learner)))
         # The round is worth nothing without its trial, so it is offered at the gain per second of the two together.
         cost, trial_cost = search.cost(), state.budget.cost(models[0])

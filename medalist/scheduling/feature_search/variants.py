@@ -15,7 +15,7 @@ from medalist.runtime.errors import InputError
 from medalist.runtime.spec import revive
 from medalist.scheduling.proposer import Action, RunState
 
-TIME_SHARE = 0.6
+TIME_SHARE = 0.4
 """Of the free time, for one trial."""
 _OTHER_FAMILIES = 3
 _NOT_PLAIN = ("columns", "sample", "splits", "boost_from", "pseudo_labels", "extra_weight")
@@ -41,6 +41,16 @@ def best_models(state: RunState) -> list[Model]:
                     models[trial.learner] = model
     booster = next((model for model in models.values() if isinstance(model.learner, Booster)), None)
     return [booster, *[model for model in models.values() if model is not booster][:_OTHER_FAMILIES]] if booster else []
+
+
+def boosters_share(state: RunState) -> float:
+    """Return about how much of a gain in the best booster would reach the ensemble.
+
+    Args:
+        state: The run so far.
+    """
+    boosters = ("lightgbm", "xgboost", "catboost")
+    return max(0.15, sum(weight for trial, weight in state.weights.items() if trial.learner in boosters))
 
 
 class Variants:
@@ -85,7 +95,7 @@ class Variants:
                 allowance = TIME_SHARE * state.budget.free
                 if version := state.budget.affordable(self.change(model), allowance):
                     start = partial(self._start, state, version, allowance)
-                    yield Action(self.gain * (weight or 1.0), state.budget.cost(version), start)
+                    yield Action(self.gain * (weight or boosters_share(state)), state.budget.cost(version), start)
 
     def _start(self, state: RunState, model: Model, allowance: float) -> Future[Trial]:
         self._started[model.learner.name] = state.budget.start(model, allowance, search=self.name)
