@@ -19,7 +19,7 @@ from medalist.model.training.problem import Fitted, Problem
 from medalist.model.training.stopping import Stopper
 
 ROWS_AT_ONCE = 512
-SHARPER = 1.35
+SHARPER = 1.5
 """From one sharpness of the neighbours' weights to the next that is tried."""
 
 
@@ -79,7 +79,7 @@ def fit_neighbours(problem: Problem, params: Mapping[str, Any]) -> Fitted:
     kept = np.random.default_rng(problem.seed).permutation(len(train))[: params["neighbours"]]
     rows, ideal = problem.train, problem.task.ideal
     model = _Neighbours.of(trainer.average, train[kept], ideal(rows.labels[kept]), rows.relative_weights[kept])
-    sharpness = Stopper(replace(problem, deadline=np.inf), 6, patience=lambda best: 1, usual_round=1, least_gain=1e-3)
+    sharpness = Stopper(replace(problem, deadline=np.inf), 4, patience=lambda best: 1, usual_round=1, least_gain=1e-3)
     factors = [SHARPER ** (step - 1) for step in sharpness.stages()]
     by_sharpness: Any = model.predict(valid, factors) if len(valid) else []
     for step in sharpness.stages():

@@ -219,7 +219,7 @@ class ModernNCA(NeuralNet):
         inputs = 1.3 * size.columns + 2 * min(size.columns, 120)
         per_row = 8e-11 * (inputs + p["hidden"][-1]) * sum(p["hidden"]) + 1e-8 * inputs + 1.2e-8 * batch + 8e-4 / batch
         pairs = min(size.rows, p["neighbours"]) * size.predicted_rows
-        return 0.05 + self.epochs_for(size.rows) * min(size.rows, EPOCH_ROWS) * per_row + 4e-9 * pairs
+        return 0.05 + self.epochs_for(size.rows) * min(size.rows, EPOCH_ROWS) * per_row + 3e-9 * pairs
 
     def epochs_for(self, rows: int) -> int:
         return self.params["epochs"] or max(5, super().epochs_for(rows) // 2)
