@@ -54,13 +54,12 @@ def training_rows_key(folds: Folds, split: int) -> str:
     return f"{folds.tickets[folds.train(split)].sum():016x}"
 
 
-def searched_features(recipes: Iterable[Mapping[str, Any]]) -> list[Feature]:
+def searched_features(used: Iterable[Mapping[str, Any]]) -> list[Feature]:
     """Return the searched features that some trials use, as most of their splits chose them.
 
     Args:
-        recipes: The trials' recipes.
+        used: The features of those trials, as their recipes describe them.
     """
-    used = (described for recipe in recipes for described in recipe.get("features") or ())
     finals = (each.get("final") for each in used if each.get("$spec") == "Feature.PerSplit")
     features = []
     for described in {repr(final): final for final in finals if final}.values():

@@ -84,7 +84,7 @@ def _wanted_features(workspace: Workspace, keeps_trials: bool) -> set[str]:
             want(feature)
     for trial in runner.trials.all() if keeps_trials else []:
         if not (trial.outdated or trial.origin):
-            for key, described in zip(trial.feature_keys, trial.recipe.get("features") or [], strict=False):
+            for key, described in zip(trial.feature_keys, trial.described_features, strict=False):
                 if key not in wanted:
                     with suppress(InputError):  # Its class has been renamed, or is not defined here.
                         want(revive(described, workspace.find))

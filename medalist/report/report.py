@@ -208,7 +208,8 @@ class Report(Document):
         return Section("Errors", [*cards, worst_rows_card(validated, self.importance)], note)
 
     def _searched_cards(self, recipes: Recipes) -> list[Card]:
-        if not (found := searched_features(trial.recipe for trial in self.ranked if is_current(trial))):
+        used = (feature for trial in self.ranked if is_current(trial) for feature in trial.described_features)
+        if not (found := searched_features(used)):
             return []
         note = (
             "Each split chose its own from its training rows, and these are the ones that most agreed on. "

@@ -108,6 +108,12 @@ class Trial:
         return f"{self.learner}-{self.key[:6]}"
 
     @property
+    def described_features(self) -> list[dict[str, Any]]:
+        """The recipe's features. A teammate's recipe may hold anything there, and a malformed list counts as none."""
+        features = self.recipe.get("features")
+        return features if isinstance(features, list) and all(isinstance(each, dict) for each in features) else []
+
+    @property
     def predictions(self) -> Predictions:
         """Read on demand, so that thousands of trials need not fit in memory."""
         assert self.load is not None, f"{self.name} has no predictions"

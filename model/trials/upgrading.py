@@ -79,7 +79,7 @@ def _from_recipe(trial: Trial) -> dict[str, Any]:
     features = [
         {"name": described["$spec"].partition(".")[2], "sets": [trial.feature_set]}
         | ({"suggested": False, "key": None} if users_classes(described) else {"suggested": True})
-        for described in trial.recipe.get("features") or []
+        for described in trial.described_features
     ]
     unknown: dict[str, Any] = {"release": None, "code": None, "files": {}, "inputs": ""}
     return unknown | {"python": PYTHON, "features": features, "was_outdated": trial.outdated}

@@ -74,7 +74,7 @@ def own_classes(kind):
 
 def methods(kind):
     """Each public method and property, with its docstring and those of the methods that it overrides."""
-    for name in {name for base in own_classes(kind) for name in vars(base) if not name.startswith("_")}:
+    for name in sorted({name for base in own_classes(kind) for name in vars(base) if not name.startswith("_")}):
         versions = [unwrapped(vars(base)[name]) for base in kind.__mro__ if name in vars(base)]
         if inspect.isfunction(versions[0]) and versions[0].__module__.startswith("medalist."):
             # An override may rename the arguments that its base describes.

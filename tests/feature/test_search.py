@@ -171,7 +171,7 @@ def test_winners_score_new_rows_and_can_be_pasted(begin):
     again = state.runner.features.fitted([(f, 1) for f in features]).transform(new_rows(c, c.test_rows))
     for new, block in zip(again, state.runner.blocks(features, 1), strict=True):
         assert_same_block(new, block.load(block.path), c.test_rows)
-    finals = searched_features([recipe, recipe, {}])
+    finals = searched_features(2 * recipe["features"])
     assert repr(finals) == repr([f.final for f in features if f.final]) != "[]"
     public = {name: getattr(medalist, name) for name in {*medalist.feature.__all__} & {*medalist.__all__}}
     pasted = eval(repr(finals), public)

@@ -52,10 +52,13 @@ def test_ranking(tmp_path):
     relevance[::10] += 1
     rows = ROWS.assign(query=ROWS.index // 10)
     result, written = run(tmp_path, {"y": relevance}, {"y": 0}, rows, metric="ndcg@5", group="query")
-    gains = 2.0 ** relevance[N_TRAIN:].reshape(-1, 10) - 1
-    found, ideal = (ndcg_score(gains, np.reshape(each, (-1, 10)), k=5) for each in (written["y"], SIGNAL[N_TRAIN:]))
-    assert found > ideal - 0.02
-    assert result.cv == pytest.approx(found, abs=4 * result.cv_error)
+
+    def ndcg(rows, scores):
+        return ndcg_score(2.0 ** relevance[rows].reshape(-1, 10) - 1, np.reshape(scores, (-1, 10)), k=5)
+
+    train, test = slice(N_TRAIN), slice(N_TRAIN, None)
+    assert ndcg(test, written["y"]) > ndcg(test, SIGNAL[test]) - 0.02
+    assert result.cv == pytest.approx(ndcg(train, SIGNAL[train]), abs=1.5 * result.cv_error)
 
 
 def test_an_interval_widens_with_the_noise_and_covers_its_share(tmp_path):

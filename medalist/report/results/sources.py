@@ -69,7 +69,7 @@ class FeatureColumns:
         self._features: dict[str, _Feature] = {}
         described: dict[str, Any] = {}
         for trial in trials:
-            described |= dict(zip(trial.feature_keys, trial.recipe.get("features") or (), strict=False))
+            described |= dict(zip(trial.feature_keys, trial.described_features, strict=False))
         for key, recipe in described.items():
             if store and key.isalnum():  # A teammate's record may hold any text.
                 self._add(store, key, recipe)
