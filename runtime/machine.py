@@ -1,14 +1,19 @@
-"""What this process may use of the machine."""
+"""What this process may use of the machine, and how fast that is."""
 
 import os
 import resource
 import subprocess
+import timeit
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from itertools import takewhile
 from pathlib import Path
 
+import numpy as np
 import psutil
+
+REFERENCE_SECONDS = 8.5e-6
 
 
 def memory_bytes() -> int:
@@ -41,6 +46,18 @@ def usable_cores() -> int:
     import joblib
 
     return joblib.cpu_count()
+
+
+@cache
+def slowness() -> float:
+    """Return how many times longer this machine takes than the one that the learners' costs are written for.
+
+    It times a little of what learners do most, which is multiplying matrices and filling histograms.
+    """
+    random = np.random.default_rng(0)
+    square, bins, weights = random.random((60, 60), np.float32), random.integers(255, size=5000), random.random(5000)
+    seconds = min(timeit.repeat(lambda: (square @ square, np.bincount(bins, weights)), number=20, repeat=20)) / 20
+    return float(np.clip(seconds / REFERENCE_SECONDS, 0.7, 4))
 
 
 def usable_gpus() -> list[str]:

@@ -21,6 +21,7 @@ from medalist.report.report import Report
 from medalist.result import Result
 from medalist.runtime.errors import InputError, unknown
 from medalist.runtime.files import write_json
+from medalist.runtime.machine import slowness
 from medalist.runtime.spec import describe
 from medalist.runtime.threads import in_thread
 from medalist.scheduling.schedule import run_models
@@ -159,7 +160,8 @@ def _seconds_to_submit(runner: TrialRunner) -> float:
     """Choosing the ensemble works on a bounded sample; scoring and writing grow with the rows."""
     width, scored = runner.competition.task.width, len(runner.folds.scored_rows)
     choosing = min(scored * width, 400_000) * 1.5e-6
-    return 0.6 + 0.01 * runner.clock.limit + choosing + 1e-6 * width * (scored + 2 * runner.competition.n_test)
+    writing = 1e-6 * width * (scored + 2 * runner.competition.n_test)
+    return 0.01 * runner.clock.limit + slowness() * (0.6 + choosing + 2e-6 * min(scored, 200_000) + writing)
 
 
 def _write_constant(competition: Competition, path: Path) -> None:

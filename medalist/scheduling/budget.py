@@ -6,10 +6,12 @@ from concurrent.futures import Future
 from typing import Any
 
 from medalist.model.learners.boosting import Booster
+from medalist.model.learners.networks.learners import NeuralNet
 from medalist.model.model import Model
 from medalist.model.training.run import Bounds
 from medalist.model.training.runner import TrialRunner
 from medalist.model.trials.trial import Trial
+from medalist.runtime.machine import slowness
 
 OVERRUN = 1.4
 """A trial may exceed its allowance by this factor before it is cut short."""
@@ -56,25 +58,27 @@ class Budget:
         work.add_done_callback(lambda _: self._owed.pop(work, None))
 
     def cost(self, model: Model) -> float:
-        """Return the learner's own estimate, corrected by what its family, or else any booster, has cost so far.
+        """Return the learner's own estimate, corrected by what its family, or else its like, has cost so far.
 
         Args:
             model: To be fitted on its splits.
         """
-        kin = self._corrections.get("boosting", 1.0) if isinstance(model.learner, Booster) else 1.0
-        return self._estimate(model) * self._corrections.get(model.learner.name, kin)
+        of_kin = self._corrections.get(_kin(model), 1.0)
+        return self._estimate(model) * self._corrections.get(model.learner.name, of_kin)
 
-    def can_afford(self, model: Model, allowance: float) -> bool:
+    def can_afford(self, model: Model, allowance: float, done: float = 0.0) -> bool:
         """Return whether a model fits an allowance, the time left and a worker's memory.
 
         Args:
             model: To be fitted on its splits.
             allowance: In core seconds.
+            done: The share of its splits that an earlier trial has fitted.
         """
         executor, size, cost = self.runner.executor, self.runner.size(model), self.cost(model)
         request = model.learner.resources(size, executor.gpus)
         cores = min(request.cores, executor.slots)
-        turns = math.ceil(len(self.runner.splits_of(model)) / executor.side_by_side(request)) + self.runner.refits
+        splits = round((1 - done) * len(self.runner.splits_of(model)))
+        turns = math.ceil(splits / executor.side_by_side(request)) + self.runner.refits
         wall = cost / self._fits(model) / cores * turns
         memory = MEMORY_SHARE * cores * executor.memory_per_slot()
         return cost <= allowance and wall <= 0.9 * self.runner.clock.left and model.learner.memory(size) <= memory
@@ -121,8 +125,7 @@ class Budget:
             if is_typical and not trial.exception() and (done := trial.result()).status == "finished":
                 correction = done.seconds * (1.3 if done.cut_at else 1.0)
                 self._corrections[model.learner.name] = correction / estimate
-                if isinstance(model.learner, Booster):
-                    self._corrections.setdefault("boosting", correction / estimate)
+                self._corrections.setdefault(_kin(model), correction / estimate)
 
         trial.add_done_callback(correct)
         return trial
@@ -131,4 +134,9 @@ class Budget:
         return len(self.runner.splits_of(model)) + self.runner.refits
 
     def _estimate(self, model: Model) -> float:
-        return model.learner.cost(self.runner.size(model)) * model.seeds * self._fits(model)
+        return model.learner.cost(self.runner.size(model)) * model.seeds * self._fits(model) * slowness()
+
+
+def _kin(model: Model) -> str:
+    """All boosters need about as many rounds on a table, and all networks gain alike from the hardware."""
+    return next((kind.__name__ for kind in (Booster, NeuralNet) if isinstance(model.learner, kind)), model.learner.name)

@@ -55,9 +55,9 @@ class Layers(Proposer):
         allowance = STACK_SHARE * state.budget.whole
         for stacker in default_stackers(trials, state.runner.competition):
             # The automatic ensemble is itself a linear stack.
-            if isinstance(stacker.learner, Booster) and (model := state.budget.affordable(stacker, 2.5 * allowance)):
+            if isinstance(stacker.learner, Booster) and state.budget.can_afford(stacker, 2.5 * allowance):
                 # What the inputs leave unexplained is soon learnt, so it stops far earlier than a booster on its own.
-                action = state.fit(model, STACK_GAIN, 3 * allowance, place, state.budget.cost(model) / 2.5)
+                action = state.fit(stacker, STACK_GAIN, 3 * allowance, place, state.budget.cost(stacker) / 2.5)
                 yield Action(action.gain, action.cost, partial(self._start, action))
 
     def _start(self, action: Action) -> Future[Trial] | None:

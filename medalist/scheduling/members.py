@@ -20,7 +20,7 @@ def members(state: RunState) -> Iterator[tuple[Trial, Model, float]]:
         state: The run so far.
     """
     for trial, weight in sorted(state.weights.items(), key=lambda item: -item[1]):
-        if weight >= LEAST_WEIGHT and trial.kind == "model" and not trial.origin:
+        if weight >= LEAST_WEIGHT and trial.kind == "model" and not (trial.origin or state.is_opening):
             if trial not in state.models:
                 state.models[trial] = _model_of(trial, state.runner)
             if (model := state.models[trial]) is None or model.learner.form == "raw":

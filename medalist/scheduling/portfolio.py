@@ -1,13 +1,19 @@
 """The default models as a proposer: each gets a share of the free time that follows its expected gain."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 
+from medalist.ensemble.selection.quick import quick_blend
 from medalist.model.learners.light_gbm import LightGBM
 from medalist.model.model import Model
 from medalist.model.training.runner import TrialRunner
+from medalist.model.trials.trial import Trial
 from medalist.runtime.keys import content_key
 from medalist.scheduling.default_models import Entry, default_models, is_nearly_linear
+from medalist.scheduling.members import LEAST_WEIGHT
+from medalist.scheduling.presets import effective_rows
 from medalist.scheduling.proposer import FIRST, Action, Proposer, RunState
 
 LARGE_GAIN = 0.02
@@ -16,8 +22,13 @@ LEAST_SHARE, MOST_SHARE = 0.35, 0.6
 """Of the free time, for one model."""
 LAST_SHARE = 0.85
 """For a model that was passed over, once the others have run."""
-ENOUGH_VALID_ROWS = 10_000
-"""A split with so many tells well enough what a model is worth."""
+ENOUGH_VALID_ROWS = 2000
+"""So many tell well enough what a model is worth. Rare classes need more, and so do time folds."""
+ENOUGH_LATER_ROWS = 10_000
+PROBE_SHARE = 0.35
+"""Of a model's allowance, for its first splits. The rest is kept for the further splits of those that earn them."""
+FAR_BEHIND = 0.2
+"""Of the best smooth loss. The other presets of a family that trails by more go to the end of the list."""
 WARM_UP_SHARE = 0.04
 WARM_UP_ROWS = 50_000
 LONG_WAIT = 60
@@ -36,6 +47,7 @@ class Portfolio(Proposer):
         self.entries = default_models(runner)
         self._knows_shape = False
         self._places: dict[Entry, str] = {}
+        self._losses: dict[Trial, float] = {}
 
     def propose(self, state: RunState) -> Iterator[Action]:
         if not self._knows_shape and (is_linear := is_nearly_linear(self.runner)) is not None:
@@ -48,6 +60,8 @@ class Portfolio(Proposer):
             trial.search for trial in self.runner.trials.all() if trial.step >= state.budget.step and not trial.outdated
         }
         waiting = [entry for entry in self.entries if self._place(entry) not in done]
+        behind = self._families_behind(state)
+        waiting.sort(key=lambda entry: entry.gain < FIRST and entry.model.learner.name in behind)
         for is_second_look in (False, True):
             for place, entry in enumerate(waiting):
                 share = min(entry.gain, LARGE_GAIN) / sum(min(later.gain, LARGE_GAIN) for later in waiting[place:])
@@ -56,23 +70,52 @@ class Portfolio(Proposer):
                 if is_first and not state.budget.affordable(entry.model, allowance):
                     allowance = MOST_SHARE * state.budget.free
                 if model := self._version(state, entry.model, allowance, is_first):
-                    action = state.fit(model, entry.gain, allowance, self._place(entry))
+                    effort = state.budget.cost(model) / state.budget.cost(model.replace(learner=entry.model.learner))
+                    gain = entry.gain if entry.gain >= FIRST else entry.gain * effort**0.5
+                    action = state.fit(model, gain, allowance, self._place(entry))
                     yield replace(action, cost=0.0) if is_first and action.cost > state.budget.free else action
                     return
 
+    def _families_behind(self, state: RunState) -> set[str]:
+        """The learners whose every trial is far behind the best, and of no use to the ensemble."""
+        for trial in self.runner.trials.usable():
+            if trial.search.startswith("portfolio") and trial not in self._losses:
+                self._losses[trial] = quick_blend(self.runner, [trial]).loss
+        best = min(self._losses.values(), default=0.0)
+        near = {trial.learner for trial, loss in self._losses.items() if loss <= best + FAR_BEHIND * abs(best)}
+        useful = {trial.learner for trial, weight in state.weights.items() if weight >= LEAST_WEIGHT}
+        return {trial.learner for trial in self._losses} - near - useful
+
     def _version(self, state: RunState, model: Model, allowance: float, must_run: bool) -> Model | None:
-        """On a tall table, a thorough model on one split, or on a sample of it, is better than a hasty one on all."""
+        """On a large table, a thorough model on few splits, or on a sample, is better than a hasty one on all."""
         budget, runner = state.budget, self.runner
         whole = budget.affordable(model, allowance)
-        if len(runner.folds.valid(0)) < ENOUGH_VALID_ROWS or runner.folds.n_splits == 1:
+        if not (splits := self._telling_splits):
             return whole or (_quickest(runner, model) if must_run else None)
+        probe = model.replace(splits=splits)
+        if budget.can_afford(model, PROBE_SHARE * allowance):
+            return model
+        if not must_run:
+            return budget.affordable(probe, PROBE_SHARE * allowance) or budget.affordable(probe, allowance)
         efforts = model.learner.efforts(runner.size(model))
         if whole and (len(efforts) < 4 or repr(whole.learner) not in map(repr, efforts[-2:])):
-            return whole
-        if (version := budget.affordable(model.replace(splits=1), allowance) or whole) or not must_run:
+            return whole.replace(splits=splits)  # Its true cost is then known before the other splits are begun.
+        if version := budget.affordable(probe, PROBE_SHARE * allowance) or budget.affordable(probe, allowance):
             return version
-        rows, quickest = runner.size(model).rows, _quickest(runner, model).replace(splits=1)
+        rows, quickest = runner.size(model).rows, _quickest(runner, probe)
         return quickest.replace(sample=max(WARM_UP_ROWS, int(rows * allowance / budget.cost(quickest))))
+
+    @cached_property
+    def _telling_splits(self) -> int | None:
+        """How many splits tell what a model is worth, if that is no more than half of them."""
+        c, folds = self.runner.competition, self.runner.folds
+        most = folds.n_splits // 2
+        if folds.kind.name == "time":
+            return 1 if most and len(folds.valid(folds.n_splits - 1)) >= ENOUGH_LATER_ROWS else None
+        size = replace(self.runner.size(self.entries[0].model), rows=len(folds.valid(0)))
+        if most * size.rows < ENOUGH_VALID_ROWS:
+            return None
+        return min(most, math.ceil(ENOUGH_VALID_ROWS / max(effective_rows(c.task, c.labels, size), 1)))
 
     def _warm_up(self, state: RunState) -> Action | None:
         """In a long run, a quick first trial puts a submission on disk and shows what boosting costs here."""

@@ -45,6 +45,7 @@ class RunState:
         weights: The trials of a quick greedy ensemble of all that have finished, with their weights.
         valid: That ensemble's out-of-fold predictions, in the order of `Folds.scored_rows`.
         loss: Its smooth loss.
+        is_opening: Whether a model that goes before all others is still under way, so that the weights say little.
         started: The places of the trials that this run has started through `fit`.
         models: The model behind each trial that has been looked up, if it can be made again.
     """
@@ -55,10 +56,13 @@ class RunState:
     weights: Mapping[Trial, float] = field(default_factory=dict)
     valid: np.ndarray | None = None
     loss: float = math.inf
+    is_opening: bool = False
     started: set[str] = field(default_factory=set)
     models: dict[Trial, Model | None] = field(default_factory=dict)
 
-    def fit(self, model: Model, gain: float, allowance: float, place: str, cost: float | None = None) -> Action:
+    def fit(
+        self, model: Model, gain: float, allowance: float, place: str, cost: float | None = None, kept: float = 0.0
+    ) -> Action:
         """Return the action that fits a model.
 
         Args:
@@ -67,9 +71,10 @@ class RunState:
             allowance: The core seconds beyond which it is soon cut short.
             place: A name for this step, kept as the trial's `search` so that no run repeats it.
             cost: By default the budget's estimate.
+            kept: The core seconds of the fits that it takes over from an earlier trial, which `cost` leaves out.
         """
         cost = self.budget.cost(model) if cost is None else cost
-        return Action(gain, cost, partial(self._start, model, allowance, place, cost))
+        return Action(gain, cost, partial(self._start, model, allowance, place, cost + kept))
 
     def _start(self, model: Model, allowance: float, place: str, cost: float) -> Future[Trial]:
         self.started.add(place)

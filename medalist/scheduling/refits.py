@@ -22,7 +22,9 @@ class Refits(Proposer):
     def propose(self, state: RunState) -> Iterator[Action]:
         runner = state.runner
         for trial, model, weight in members(state):
-            gains = model.test_mode == "average" and not (model.learner.learns_from_valid or model.sample)
+            # A member that lacks splits gains as much from one of those, which is validated too.
+            is_whole = not (model.sample or model.splits)
+            gains = model.test_mode == "average" and is_whole and not model.learner.learns_from_valid
             if gains and f"refitted {trial.key}" not in state.started:
                 more_rows = runner.competition.n_train / runner.size(model).rows
                 cost = 1.1 * more_rows * trial.seconds / len(trial.rounds)

@@ -64,6 +64,8 @@ class Scheduler:
     def _choose(self) -> tuple[int, Action] | None:
         budget = self.state.budget
         budget.held_back, offers = 0.0, []
+        unknown = (*self._pending.values(), *self._unweighed.values())
+        self.state.is_opening = any(action.gain >= FIRST for _, action in unknown)
         if self.state.weights and self.state.runner.clock.left < TOO_LATE:
             return None
         # Closing actions are sized first, with all the free time, and the others then get what those leave.
@@ -106,6 +108,7 @@ class Scheduler:
         new_weight = sum(state.weights.get(trial, 0.0) for trial in news) or 1.0
         for trial, (place, action) in news.items():
             if action.gain < FIRST:
-                self._promised[place] += action.gain
+                # A trial lowers the loss only on the splits that it has.
+                self._promised[place] += action.gain / (1 + trial.split_scores.count(None))
                 self._delivered[place] += gain * state.weights.get(trial, 0.0) / new_weight
         self._weigh_after = started + (time.monotonic() - started) / WEIGHING_SHARE

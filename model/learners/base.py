@@ -76,6 +76,9 @@ class Learner(Spec):
     learns_from_valid: ClassVar[bool] = False
     """Whether its test predictions already use the validation rows, so that a refit adds nothing."""
 
+    imports: ClassVar[tuple[str, ...]] = ()
+    """Slow modules, which a worker imports before a fit's time starts to count."""
+
     def __init__(self, **params: Any) -> None:
         vars(self).update(params)
 

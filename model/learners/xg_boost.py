@@ -100,7 +100,8 @@ class XGBoost(Booster):
         depth = self.params["max_depth"] or 8
         nodes = min(2**depth, size.rows / 20)
         by_row = size.rows * (2.5e-10 * size.columns + 5e-9) + size.predicted_rows * 4e-9
-        return trees_per_round(size) * (1e-4 + depth * by_row + 3e-7 * nodes * size.columns)
+        levels = sum(size.levels) if self.params.get("categorical") else 0  # They are sorted at every node.
+        return trees_per_round(size) * (1e-4 + depth * by_row + nodes * (3e-7 * size.columns + 8e-10 * levels))
 
     def fit_predict(self, problem: Problem) -> Fitted:
         import xgboost

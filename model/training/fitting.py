@@ -1,5 +1,6 @@
 """The task that a worker runs: one model on one split."""
 
+import importlib
 import math
 import pickle
 import time
@@ -116,6 +117,8 @@ def fit_split(inputs: Mapping[str, Any], job: Job) -> Outcome:
         inputs: The job's loaded inputs.
         job: What to fit.
     """
+    for module in job.model.learner.imports:
+        importlib.import_module(module)
     started = time.monotonic()
     problem = build_problem(inputs, job, started + min(job.seconds, (job.not_after - time.time()) / job.turns_left))
     built = time.monotonic()

@@ -143,9 +143,9 @@ class TrialRunner:
         self._running.clear()
 
     def wait_for_room(self) -> None:
-        """Return once the workers could do with another trial: a few fits should always be waiting for them."""
+        """Return once the workers could do with another trial. Many workers always have a few fits waiting for them."""
         slots = self.executor.slots
-        while sum(run.demand for run in list(self._runs.values())) > slots + slots // 8:
+        while sum(run.demand for run in list(self._runs.values())) >= slots + slots // 8:
             self.wait_for_change()
 
     def wait_for_change(self) -> None:

@@ -46,6 +46,7 @@ class Stopper:
         self.valid = np.full((len(problem.valid), problem.task.width), np.nan)
         self.round = 0
         self.was_cut = False
+        self._reported_at = np.inf
 
     @property
     def is_best(self) -> bool:
@@ -74,7 +75,9 @@ class Stopper:
             self.best_rounds[-1] = round_number
         if not self.watching.any() or round_number >= self.max_rounds:
             return False
-        self.was_cut = time.monotonic() > self.problem.deadline
+        # The next stage should take about as long as the last, and had better not begin if it would end too late.
+        before, self._reported_at = self._reported_at, time.monotonic()
+        self.was_cut = self._reported_at + max(0.0, self._reported_at - before) > self.problem.deadline
         return not self.was_cut
 
     def fitted(

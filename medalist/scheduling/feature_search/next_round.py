@@ -10,6 +10,7 @@ from medalist.model.training.jobs import prepare_job
 from medalist.model.training.runner import TrialRunner
 from medalist.runtime.errors import InputError
 from medalist.runtime.keys import content_key
+from medalist.runtime.machine import slowness
 from medalist.runtime.threads import in_thread
 from medalist.scheduling.feature_search.rounds import Rounds, Winners
 from medalist.scheduling.feature_search.screening import Plan, screen
@@ -69,7 +70,7 @@ class NextRound:
         each = 1e-4 + 1.2e-8 * scored * min(size.outputs, 3) ** 0.5
         candidates = 3.5 * min(plan.breadth, 1.5 * size.columns) ** 2 * each
         winners = 0.1 + 4e-8 * plan.most * len(self.runner.competition.rows)
-        return self.runner.folds.n_splits * (fits + candidates + winners)
+        return self.runner.folds.n_splits * (fits + candidates + winners) * slowness()
 
     def run(self) -> str:
         """Do the round and save it, and return a line for the user."""

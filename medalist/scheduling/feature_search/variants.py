@@ -18,7 +18,7 @@ from medalist.scheduling.proposer import Action, RunState
 TIME_SHARE = 0.4
 """Of the free time, for one trial."""
 _OTHER_FAMILIES = 3
-_NOT_PLAIN = ("columns", "sample", "splits", "boost_from", "pseudo_labels", "extra_weight")
+_NOT_PLAIN = ("columns", "sample", "boost_from", "pseudo_labels", "extra_weight")
 
 
 def best_models(state: RunState) -> list[Model]:

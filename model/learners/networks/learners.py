@@ -66,6 +66,7 @@ class NeuralNet(LibraryLearner):
         "bins": Choice([0, 4, 12]),
     }
     usual: ClassVar = ("device",)
+    imports: ClassVar = ("torch",)
     takes_several_targets: ClassVar[bool] = True
     needs_standard_target: ClassVar[bool] = True
     varies_by_seed: ClassVar[bool] = True
