@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from medalist.competition.metrics.base import Metric
 from medalist.competition.task import Task
 from medalist.ensemble.coverage import best_first as best_first
 from medalist.ensemble.coverage import validated_splits
+from medalist.ensemble.estimate import telling_splits
 from medalist.ensemble.space import Space
 from medalist.model.trials.trial import Predictions, Trial
 from medalist.runtime.errors import InputError, unknown
@@ -22,7 +24,7 @@ from medalist.runtime.spec import Spec, describe, revive
 if TYPE_CHECKING:
     from medalist.model.training.runner import TrialRunner
 
-_METHODS_VERSION = 3
+_METHODS_VERSION = 4
 """Part of each combination's key, so that one whose weights an earlier release chose is made again."""
 
 
@@ -209,7 +211,14 @@ class Combination(Ensemble):
             level=1 + max(member.level for member in used),
             seconds=time.perf_counter() - started,
         )
-        return runner.trials.add(trial, Predictions(weighing.valid, test))
+
+        def blend(present: np.ndarray, rows: np.ndarray) -> np.ndarray:
+            own = (member.predictions.valid[rows] for member in compress(used, present))
+            shares = weights[present] / weights[present].sum()
+            return self._combine_own(own, shares, competition, runner.folds.scored_rows[rows], weighing.params)
+
+        tells = telling_splits(list(used), blend, runner.trials.scored_rows, runner.folds)[runner.folds.scored_splits]
+        return runner.trials.add(trial, Predictions(np.where(tells[:, None], weighing.valid, np.nan), test))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 """The honest estimate of a trial's score on unseen rows, and its standard error."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -55,6 +56,34 @@ def estimate(trial: Trial, competition: Competition, folds: Folds) -> Estimate:
     counted = scored.take(rows), decoded[rows].astype(pieces[0].dtype)
     cv, error = _score(*counted, folds.scored_splits[rows]), bootstrap_error(*counted, folds.units()[rows])
     return Estimate(cv, error, scored.take(has).fit_decoder(valid[has]), decoded)
+
+
+def telling_splits(
+    members: Sequence[Trial], blend: Callable[[np.ndarray, np.ndarray], np.ndarray], scored: ScoredRows, folds: Folds
+) -> np.ndarray:
+    """Return a mask of the splits on which a blend can be judged, where some of its members lack some splits.
+
+    A split counts if its own members score within a standard error of all the members, on the splits that have all.
+    On any other, the out-of-fold predictions are those of quite another blend than the one that is submitted.
+
+    Args:
+        members: The blend's.
+        blend: Given a mask of the members and positions among the scored rows, gives those members' blend there.
+        scored: The scored rows.
+        folds: The splits.
+    """
+    covers = np.array([validated_splits(member, folds) for member in members])
+    rows = np.flatnonzero(np.asarray(covers.all(axis=0))[folds.scored_splits])
+    if covers.all() or not len(rows):
+        return np.ones(folds.n_splits, bool)
+    common = scored.take(rows)
+    whole = common.decode(blend(np.ones(len(members), bool), rows))
+    score, error = common.score(whole), bootstrap_error(common, whole, folds.units()[rows])
+    sets, set_of_split = np.unique(covers.T, axis=0, return_inverse=True)
+    tells = [
+        own.all() or (own.any() and abs(common.score(common.decode(blend(own, rows))) - score) <= error) for own in sets
+    ]
+    return np.array(tells)[set_of_split.ravel()]
 
 
 def bootstrap_error(scored: ScoredRows, decoded: np.ndarray, units: np.ndarray) -> float:

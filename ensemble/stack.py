@@ -16,11 +16,13 @@ from medalist.model.model import Model, as_model
 from medalist.model.trials.trial import Trial
 from medalist.model.tuning.tuners import Tuner
 from medalist.runtime.errors import InputError
+from medalist.runtime.spec import revive
 
 if TYPE_CHECKING:
     from medalist.model.training.runner import TrialRunner
 
 SHORTLIST, SHORTLIST_COLUMNS = 10, 60
+FEWEST_MEMBERS = 3
 
 
 class Stack(Ensemble):
@@ -43,6 +45,8 @@ class Stack(Ensemble):
 
     def build(self, runner: "TrialRunner", trials: Sequence[Trial]) -> Trial:
         is_complete = runner.trials.is_complete
+        if self.of is None or isinstance(self.of, int):
+            trials = _with_enough_complete(runner, trials)
         members = self.members(runner, [trial for trial in trials if is_complete(trial)])
         if lacking := [member.name for member in members if not is_complete(member)]:
             raise InputError(f"Stack cannot learn from {lacking[0]}, which lacks some splits. Use Selection for it.")
@@ -55,6 +59,16 @@ class Stack(Ensemble):
         if isinstance(self.learner, Tuner):
             return Best().build(runner, run_finished(runner, self.learner.replace(model=stacked(self.learner.model))))
         return run_finished(runner, stacked(self.learner))[0]
+
+
+def _with_enough_complete(runner: "TrialRunner", trials: Sequence[Trial]) -> list[Trial]:
+    """A short run leaves most trials on few splits. The best of this folder's own then get their other splits."""
+    models = best_first([trial for trial in trials if trial.kind in Stack.takes_unasked], runner.competition)
+    partial = [trial for trial in models if not runner.trials.is_complete(trial)]
+    wanted = max(0, FEWEST_MEMBERS - (len(models) - len(partial)))
+    own = [trial for trial in partial if trial.recipe.get("splits") and not trial.origin][:wanted]
+    completed = runner.run(revive(trial.recipe).replace(splits=None) for trial in own)
+    return [*trials, *(trial for trial in completed if trial.status == "finished")]
 
 
 def default_stackers(trials: Sequence[Trial], competition: Competition) -> list[Model]:

@@ -111,8 +111,6 @@ class LocalExecutor(Executor):
             is_sound = self._busy.pop(task, None) and reply  # It may have been killed just as it answered.
             if is_sound:
                 self._idle.append(worker)
-            elif not self._closed:  # Started now, so that it imports its libraries before it is needed.
-                self._idle.insert(0, _Worker(self._preload, worker.gpus))
         if not is_sound:
             worker.end()
         if reply is None:

@@ -16,6 +16,12 @@ def only_built_in_classes():
             del Spec.registry[name]
 
 
+@pytest.fixture(autouse=True)
+def costs_as_written(monkeypatch):
+    """What the scheduler can afford must not depend on the machine that runs the tests."""
+    monkeypatch.setattr("medalist.scheduling.budget.slowness", lambda: 1.0)
+
+
 @pytest.fixture
 def shared():
     if not (SHARED / "competitions").is_dir():

@@ -20,8 +20,6 @@ if TYPE_CHECKING:
 Method: TypeAlias = Callable[[Library], np.ndarray]
 Stages: TypeAlias = list[np.ndarray]
 """Weights over all the members: of those with the most splits, then as each set with fewer joins them."""
-TOLERANCE = 0.02
-"""Of the smooth loss: how much worse a split's own members may do, for it to count towards the blend's score."""
 
 
 class OutOfFold:
@@ -73,7 +71,6 @@ class OutOfFold:
                 # Other weights give another offset, and the parts must share the one that the decoder is fitted to.
                 gaps = self.blend(final, held) - valid[held]
                 valid[held] += np.nansum(gaps, axis=0) / np.maximum(np.isfinite(gaps).sum(axis=0), 1)
-        valid[~self._telling_splits(final)[self.folds.scored_splits]] = np.nan
         valid = self.space.backward(valid)
         weights = self._as_validated(final[-1], [stages[-1] for stages in chosen if stages], valid)
         return Weighing(weights / weights.sum(), valid, self.space.params(float(weights.sum())))
@@ -124,28 +121,6 @@ class OutOfFold:
                 some = np.flatnonzero(present)[:: present.sum() // 50 + 1]
                 blend[here] = np.median([answer(member) for member in some.tolist()], axis=0)
         return blend
-
-    def _telling_splits(self, stages: Stages) -> np.ndarray:
-        """A mask of the splits whose members do about as well as all the members, on the splits that have them all.
-
-        The others would score a much weaker blend than the one that is submitted.
-        """
-        has_all = self.covers[stages[-1] > 0].all(axis=0)
-        if has_all.all() or not has_all.any():
-            return np.ones(len(has_all), bool)
-        rows, others = np.flatnonzero(has_all[self.folds.scored_splits]), np.flatnonzero(~has_all)
-        blends = np.full((1 + len(others), len(self.scored), self.scored.task.width), np.nan, np.float32)
-        blends[0, rows] = self.blend(stages, rows)
-        for blend, split in zip(blends[1:], others, strict=True):
-            weights = _restricted(stages, self.covers[:, split] & self.covers[:, has_all].all(axis=1))
-            blend[rows] = blends[0, rows] if weights is None else self.blend([weights], rows)
-        predictions = map(self.space.backward, blends)
-        whole, *without = (
-            Library.gather(predictions, np.arange(len(blends)), self.scored, 0, rows).aligned()[0].own_losses
-        )
-        telling = has_all.copy()
-        telling[others] = np.array(without) <= whole + TOLERANCE * abs(whole)
-        return telling
 
     def _as_validated(self, final: np.ndarray, by_part: list[np.ndarray], valid: np.ndarray) -> np.ndarray:
         """The final weights, or a part's if those do better by the metric than the final ones do on their own rows.

@@ -12,7 +12,10 @@ from medalist.splitter.folds import Folds
 
 
 def feature_classes() -> dict[str, type[Feature]]:
-    """Return the feature classes by name, in an order that does not depend on what was imported first."""
+    """Return the feature classes by name, in an order that does not depend on what was imported first.
+
+    A file whose name starts with an underscore is not imported, which keeps PyTorch out of the coordinator.
+    """
     for module in pkgutil.walk_packages([str(Path(__file__).parents[1])], "medalist.feature."):
         if not module.name.rpartition(".")[2].startswith("_"):
             importlib.import_module(module.name)

@@ -57,7 +57,7 @@ class SentenceEmbedding(Feature):
             return Checkpoint.of(self.model)
 
     def transform(self, state: Checkpoint, data: Data) -> np.ndarray:
-        from medalist.feature.text.encoder import Encoder
+        from medalist.feature.text._encoder import Encoder
 
         with unrecorded():
             encoder = Encoder(state)

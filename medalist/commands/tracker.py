@@ -4,6 +4,7 @@ import threading
 
 import numpy as np
 
+from medalist.ensemble.coverage import best_first
 from medalist.model.trials.trial import Trial
 from medalist.workspace import Workspace
 
@@ -17,8 +18,7 @@ class Tracker:
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace, self.store = workspace, workspace.runner.trials
-        has_submission = (workspace.output / "submission.csv").exists()
-        self.best_loss = min(map(self.store.loss, self.store.usable() if has_submission else []), default=np.inf)
+        self.has_submission = (workspace.output / "submission.csv").exists()
         self.lock, self.replaced = threading.Lock(), self.store.on_add
 
     def __call__(self, trial: Trial) -> None:
@@ -26,8 +26,8 @@ class Tracker:
         self.replaced(trial)
         with self.lock:
             progress.traceback(trial.traceback)
-            if trial.status == "finished" and not trial.outdated and self.store.loss(trial) < self.best_loss:
-                self.best_loss, progress.best = self.store.loss(trial), f"{trial.score:.5f}"
+            if self._leads(trial):
+                self.has_submission, progress.best = True, f"{trial.score:.5f}"
                 known = np.isfinite(trial.predictions.valid).all(axis=1)
                 decode = self.store.scored_rows.take(known).fit_decoder(trial.predictions.valid[known])
                 c.layout.write(decode(trial.predictions.test), self.workspace.output / "submission.csv")
@@ -37,3 +37,8 @@ class Tracker:
                 progress.event(f"{trial.name:<24} {c.metric.name} {score} {trial.seconds:6.1f}s{cut}")
             else:
                 progress.event(f"{trial.name:<24} {trial.status}: {trial.reason}")
+
+    def _leads(self, trial: Trial) -> bool:
+        """A trial on few splits is compared on those splits, which may be easier than the others."""
+        ranked = best_first(self.store.usable(), self.workspace.competition)
+        return trial in (ranked[:1] if self.has_submission else ranked)

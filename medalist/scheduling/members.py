@@ -48,6 +48,6 @@ def _model_of(trial: Trial, runner: TrialRunner) -> Model | None:
                 return named
     with suppress(InputError):
         model = revive(trial.recipe)
-        if isinstance(model, Model) and list(map(runner.features.key, model.features or ())) == trial.feature_keys:
-            return model
+        if isinstance(model, Model) and not isinstance(listed := model.features or (), str):
+            return model if list(map(runner.features.key, listed)) == trial.feature_keys else None
     return None

@@ -40,10 +40,11 @@ class Portfolio(Proposer):
 
     Args:
         runner: Has the data and the features.
+        probes: Whether a model may start on few splits.
     """
 
-    def __init__(self, runner: TrialRunner) -> None:
-        self.runner = runner
+    def __init__(self, runner: TrialRunner, probes: bool = True) -> None:
+        self.runner, self.probes = runner, probes
         self.entries = default_models(runner)
         self._knows_shape = False
         self._places: dict[Entry, str] = {}
@@ -90,7 +91,7 @@ class Portfolio(Proposer):
         """On a large table, a thorough model on few splits, or on a sample, is better than a hasty one on all."""
         budget, runner = state.budget, self.runner
         whole = budget.affordable(model, allowance)
-        if not (splits := self._telling_splits):
+        if not (splits := self.probes and self._first_splits):
             return whole or (_quickest(runner, model) if must_run else None)
         probe = model.replace(splits=splits)
         if budget.can_afford(model, PROBE_SHARE * allowance):
@@ -106,7 +107,7 @@ class Portfolio(Proposer):
         return quickest.replace(sample=max(WARM_UP_ROWS, int(rows * allowance / budget.cost(quickest))))
 
     @cached_property
-    def _telling_splits(self) -> int | None:
+    def _first_splits(self) -> int | None:
         """How many splits tell what a model is worth, if that is no more than half of them."""
         c, folds = self.runner.competition, self.runner.folds
         most = folds.n_splits // 2

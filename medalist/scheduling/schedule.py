@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from medalist.ensemble.stack import Stack
 from medalist.model.learners.cat_boost import CatBoost
 from medalist.model.learners.light_gbm import LightGBM
 from medalist.model.learners.networks.learners import RealMLP
@@ -42,7 +43,7 @@ def run_models(runner: TrialRunner, settings: Settings, say: Callable[[str], Non
     elif runner.clock.is_limited:
         text, entries = PretrainedText(settings.text_model), default_models(runner)
         proposers = [
-            Portfolio(runner),
+            Portfolio(runner, probes=settings.ensemble != "stack" and not isinstance(settings.ensemble, Stack)),
             Improvements(),
             FeatureSearch(),
             OriginalData(),

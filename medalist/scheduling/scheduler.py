@@ -8,6 +8,7 @@ from typing import Any
 
 from medalist.ensemble.selection.quick import quick_blend
 from medalist.model.trials.trial import Trial
+from medalist.runtime.machine import slowness
 from medalist.scheduling.proposer import FIRST, Action, Proposer, RunState
 
 PRIOR_GAIN = 0.02
@@ -66,7 +67,7 @@ class Scheduler:
         budget.held_back, offers = 0.0, []
         unknown = (*self._pending.values(), *self._unweighed.values())
         self.state.is_opening = any(action.gain >= FIRST for _, action in unknown)
-        if self.state.weights and self.state.runner.clock.left < TOO_LATE:
+        if self.state.weights and self.state.runner.clock.left < TOO_LATE * slowness():
             return None
         # Closing actions are sized first, with all the free time, and the others then get what those leave.
         for place, proposer in sorted(enumerate(self.proposers), key=lambda item: not item[1].closes):

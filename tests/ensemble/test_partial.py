@@ -27,19 +27,29 @@ def test_a_trial_with_one_split_joins_if_it_is_good_and_not_otherwise(tmp_path, 
     trial = Automatic().build(runner, [*whole, good, bad])
     assert trial.members[good.key] > 0.6
     assert trial.members.get(bad.key, 0) < 0.06
-    assert np.isfinite(trial.predictions.valid).all()
+    honest = estimate(trial, runner.competition, runner.folds)
+    assert np.isnan(honest.decoded[runner.folds.scored_splits > 0]).all(), "those splits have only the weak members"
+    assert folds == "time" or honest.cv == pytest.approx(good.score, abs=3 * honest.error)
     assert quick_blend(runner, [*whole, good, bad]).weights[good.key] > 0.6
 
 
 def test_trials_that_all_lack_splits_are_estimated_on_those_that_they_have(tmp_path):
     runner = make_runner(tmp_path)
     trials = [partial_trial(runner, 0.5, 1), partial_trial(runner, 0.5, 2, seed=8)]
+    first = runner.folds.scored_splits == 0
+    errors = np.mean([trial.predictions.valid[first] for trial in trials], axis=0)
+    errors -= runner.competition.labels[runner.folds.valid(0)]
     for ensemble in (Automatic(), Average()):
-        assert estimate(ensemble.build(runner, trials), runner.competition, runner.folds).cv == pytest.approx(
-            0.66, abs=0.06
-        )
+        honest = estimate(ensemble.build(runner, trials), runner.competition, runner.folds)
+        assert honest.cv == pytest.approx(np.sqrt(np.square(errors).mean()), rel=0.05)
     with pytest.raises(InputError, match="lacks some splits"):
         Stack(trials).build(runner, trials)
+
+
+def test_a_member_of_little_consequence_does_not_shrink_the_rows_of_the_estimate(tmp_path):
+    runner = make_runner(tmp_path)
+    trials = [*add_noisy(runner, [0.3] * 6), partial_trial(runner, 0.3, 1)]
+    assert np.isfinite(Average().build(runner, trials).predictions.valid).all()
 
 
 def test_the_quick_blends_loss_falls_as_trials_join(tmp_path):

@@ -7,11 +7,13 @@ import pytest
 from runtime_kit import ThreadExecutor
 
 from medalist import Learner, LightGBM, Linear, Model, Numbers, RealMLP, Uniform
+from medalist.ensemble.stack import Stack
 from medalist.runtime.clock import Clock
 from medalist.runtime.threads import finished
 from medalist.scheduling.budget import Budget
 from medalist.scheduling.improvements import Improvements
 from medalist.scheduling.layers import Layers
+from medalist.scheduling.portfolio import Portfolio
 from medalist.scheduling.proposer import Action, Proposer, RunState
 from medalist.scheduling.refits import Refits
 from medalist.scheduling.scheduler import Scheduler
@@ -121,3 +123,25 @@ def test_a_refit_keeps_its_trials_features_when_their_set_has_changed(make_runne
     schedule(runner, Refits())
     (both,) = runner.trials.usable()
     assert (both.extends, both.feature_keys) == (first.key, first.feature_keys)
+
+
+def test_a_preset_starts_on_few_splits_and_gets_the_rest_if_the_ensemble_takes_it(make_runner, monkeypatch):
+    monkeypatch.setattr("medalist.scheduling.portfolio.ENOUGH_VALID_ROWS", 50)
+    monkeypatch.setattr("medalist.scheduling.portfolio.PROBE_SHARE", 1e-6)
+    runner = make_runner()
+    schedule(runner, Portfolio(runner), count=2)
+    probes = {trial.key: trial for trial in runner.trials.usable()}
+    assert [trial.recipe["splits"] for trial in probes.values()] == [1, 1]
+    schedule(runner, Improvements(), count=3)
+    whole = next(trial for trial in runner.trials.all() if trial.extends in probes)
+    first = runner.folds.scored_splits == 0
+    assert runner.trials.is_complete(whole)
+    np.testing.assert_array_equal(whole.predictions.valid[first], probes[whole.extends].predictions.valid[first])
+
+
+def test_a_stack_gives_a_short_runs_trials_their_other_splits(make_runner):
+    runner = make_runner()
+    probes = runner.run([Model(learner, splits=1) for learner in (Linear(), LightGBM(learning_rate=0.3))])
+    stack = Stack().build(runner, probes)
+    assert {runner.trials.get(key).extends for key in stack.members} == {probe.key for probe in probes}
+    assert stack.score < 0.4

@@ -1,5 +1,8 @@
 """From the files to a good submission, a report and new rows' predictions. CI runs this on the lowest versions too."""
 
+import subprocess
+import sys
+
 import pandas as pd
 import pytest
 from support import Folder
@@ -41,3 +44,13 @@ def test_a_built_in_competition(example, config, trials, low, high, tmp_path):
     assert "<html" in (folder.output / "report.html").read_text(encoding="utf-8")
     folder.says("predict", "input/test.csv")
     pd.testing.assert_frame_equal(folder.table("predictions.csv"), folder.table("submission.csv"), atol=1e-4)
+
+
+def test_only_workers_import_the_learners_libraries(tmp_path):
+    metric = write_example("search", tmp_path / "input")
+    code = f"""if True:
+        import sys, medalist
+        medalist.run(metric={metric!r}, models=[medalist.NeuralNet(epochs=1)], splitter="holdout", verbose=False)
+        print(sorted({{"torch", "transformers", "lightgbm", "xgboost", "catboost"}} & sys.modules.keys()))"""
+    done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert done.stdout.splitlines()[-1] == "[]"

@@ -162,12 +162,13 @@ def test_each_task_sees_only_its_own_gpus(tmp_path):
         assert executor.submit(look, {}, 0, resources=Resources(gpus=8)).result(PATIENCE) == (2, "4,7")
 
 
-def test_an_aborted_tasks_worker_is_replaced_before_the_next_task_comes(tmp_path, monkeypatch):
+def test_an_aborted_tasks_worker_is_replaced_for_the_next_task_and_none_outlives_the_executor(tmp_path, monkeypatch):
     (tmp_path / "announce.py").write_text(f"import os; open(f'{tmp_path}/{{os.getpid()}}.pid', 'w').close()")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     with LocalExecutor(1, preload=["announce"]) as executor:
         task = executor.submit(lambda _: (tmp_path / "started").touch() or time.sleep(3000), {})
         wait_until((tmp_path / "started").exists)
         executor.abort(task)
-        wait_until(lambda: len(list(tmp_path.glob("*.pid"))) == 2)
+        assert executor.submit(lambda _: 7, {}).result(PATIENCE) == 7
+        assert len(list(tmp_path.glob("*.pid"))) == 2
     wait_until(lambda: not any(psutil.pid_exists(int(path.stem)) for path in tmp_path.glob("*.pid")))

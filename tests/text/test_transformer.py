@@ -93,7 +93,7 @@ def test_new_weights_in_a_folder_make_a_new_trial_and_stop_the_old_model(make_ru
     [("bert", 2), ("roberta", 2), ("distilbert", 2), ("mpnet", 2), ("deberta-v2", 2), ("modernbert", None)],
 )
 def test_frozen_layers_computed_once_give_the_vectors_of_a_whole_pass(make_encoder, tmp_path, architecture, skipped):
-    from medalist.feature.text.encoder import Encoder
+    from medalist.feature.text._encoder import Encoder
     from medalist.model.learners.transformer.inputs import Inputs
 
     settings = {"local_attention": 8} if architecture == "modernbert" else {}

@@ -48,7 +48,7 @@ class FineTuned:
     max_tokens: int
 
     def __call__(self, rows: pd.DataFrame) -> np.ndarray:
-        from medalist.feature.text.encoder import Encoder
+        from medalist.feature.text._encoder import Encoder
         from medalist.model.learners.transformer.inputs import Inputs
 
         encoder = Encoder(self.checkpoint)

@@ -10,7 +10,7 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from medalist.feature.text.encoder import Encoder, Example, lengths_of
+from medalist.feature.text._encoder import Encoder, Example, lengths_of
 from medalist.model.learners.transformer.costs import MOST_CACHED_BYTES
 from medalist.runtime.keys import content_key
 from medalist.runtime.memo import remember

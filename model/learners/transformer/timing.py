@@ -29,7 +29,7 @@ def measure_speed(_: Mapping[str, Any], model: str | Path, files: list[str], tex
     """
     if files:
         download(model, files)
-    from medalist.feature.text.encoder import Encoder, lengths_of
+    from medalist.feature.text._encoder import Encoder, lengths_of
     from medalist.model.learners.transformer.inputs import layers_of
 
     encoder = Encoder(Checkpoint.of(model))

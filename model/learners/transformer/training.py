@@ -10,8 +10,8 @@ import torch
 from torch import nn
 
 from medalist.competition.losses import Loss, Pinball
+from medalist.feature.text._encoder import Encoder
 from medalist.feature.text.checkpoint import Checkpoint
-from medalist.feature.text.encoder import Encoder
 from medalist.model.learners.transformer.costs import BACKWARD
 from medalist.model.learners.transformer.fitted import FineTuned, Head
 from medalist.model.learners.transformer.inputs import Inputs, layers_of
