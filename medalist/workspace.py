@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import filelock
+from threadpoolctl import threadpool_limits
 
 from medalist.competition.competition import Competition
 from medalist.competition.load import load_competition
@@ -92,6 +93,8 @@ class Workspace:
         self.scratch = self.output.resolve() / ".scratch"
         self.progress, self.may_write = progress, True
         self._remembered, self._stack, self._fits = remembered, stack, fits
+        if fits:  # The cores are the workers', and threads that wait for one stall the coordinator.
+            stack.enter_context(threadpool_limits(1, "blas"))
         stack.callback(self.progress.close)
 
     def claim(self, only_reads: bool) -> None:

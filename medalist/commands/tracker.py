@@ -4,7 +4,7 @@ import threading
 
 import numpy as np
 
-from medalist.ensemble.coverage import best_first
+from medalist.ensemble.coverage import best_first, validated_splits
 from medalist.model.trials.trial import Trial
 from medalist.workspace import Workspace
 
@@ -22,19 +22,21 @@ class Tracker:
         self.lock, self.replaced = threading.Lock(), self.store.on_add
 
     def __call__(self, trial: Trial) -> None:
-        c, progress = self.workspace.competition, self.workspace.progress
+        c, folds, progress = self.workspace.competition, self.workspace.folds, self.workspace.progress
         self.replaced(trial)
         with self.lock:
             progress.traceback(trial.traceback)
+            done, splits = validated_splits(trial, folds).sum() if trial.load else 0, folds.n_splits
+            some = f" on {done} of {splits} splits" if done < splits else ""
             if self._leads(trial):
-                self.has_submission, progress.best = True, f"{trial.score:.5f}"
+                self.has_submission, progress.best = True, f"{trial.score:.5f}{some}"
                 known = np.isfinite(trial.predictions.valid).all(axis=1)
                 decode = self.store.scored_rows.take(known).fit_decoder(trial.predictions.valid[known])
                 c.layout.write(decode(trial.predictions.test), self.workspace.output / "submission.csv")
             if trial.status == "finished":
                 score = "undefined" if trial.score is None else f"{trial.score:.5f}"
                 cut = ", cut short by the clock" if trial.cut_at else ""
-                progress.event(f"{trial.name:<24} {c.metric.name} {score} {trial.seconds:6.1f}s{cut}")
+                progress.event(f"{trial.name:<24} {c.metric.name} {score} {trial.seconds:6.1f}s{some}{cut}")
             else:
                 progress.event(f"{trial.name:<24} {trial.status}: {trial.reason}")
 

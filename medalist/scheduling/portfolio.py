@@ -72,7 +72,7 @@ class Portfolio(Proposer):
                     allowance = MOST_SHARE * state.budget.free
                 if model := self._version(state, entry.model, allowance, is_first):
                     effort = state.budget.cost(model) / state.budget.cost(model.replace(learner=entry.model.learner))
-                    gain = entry.gain if entry.gain >= FIRST else entry.gain * effort**0.5
+                    gain = entry.gain if entry.gain >= FIRST else entry.gain * effort**0.25
                     action = state.fit(model, gain, allowance, self._place(entry))
                     yield replace(action, cost=0.0) if is_first and action.cost > state.budget.free else action
                     return

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, Future, wait
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from pickle import UnpicklingError
 from typing import TYPE_CHECKING
 
-import cloudpickle
 import numpy as np
 
 from medalist.model.model import Model
@@ -111,12 +112,13 @@ class Run:
             return {}
         earlier, scored = self.earlier, self.runner.folds.scored_splits
         done = [split for split, test in enumerate(stored.test_by_split) if not np.isnan(test).any()]
-        outcomes, fits, kept = {}, len(earlier.rounds), self.runner.trials.models.load(earlier.key) or {}
+        outcomes, fits, kept = {}, len(earlier.rounds), dict[int, bytes]()
+        with suppress(OSError, EOFError, UnpicklingError):  # Models that are gone are refitted when they are needed.
+            kept = self.runner.trials.models.pickled(earlier.key)
         for split, rounds, last in zip(done, earlier.rounds, earlier.cut_at or earlier.rounds, strict=False):
             valid, test = stored.valid[scored == split], stored.test_by_split[split]
             fit = Fitted(valid, test, rounds, last, bool(earlier.cut_at), earlier.importances)
-            model = cloudpickle.dumps(kept[split]) if split in kept else None
-            outcomes[split] = Outcome(fit, earlier.seconds / fits, earlier.fit_seconds / fits, model)
+            outcomes[split] = Outcome(fit, earlier.seconds / fits, earlier.fit_seconds / fits, kept.get(split))
         return {split: outcome for split, outcome in outcomes.items() if split in self._splits}
 
     def _fit_splits(self) -> None:

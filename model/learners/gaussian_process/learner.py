@@ -100,7 +100,7 @@ class GaussianProcess(LibraryLearner):
         larger = {
             name: round(1.6 * p[name]) for name in ("steps", "batch_size", "exact_rows", "landmarks", "expert_rows")
         }
-        return [(self.replace(**larger), 5.0 / p["batch_size"])]
+        return [(self.replace(**larger), 2.5 / p["batch_size"])]
 
     def fit_predict(self, problem: Problem) -> Fitted:
         params, matrices = self.params, problem.matrices(self.form)
