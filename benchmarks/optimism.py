@@ -16,25 +16,17 @@ def main(shared: Path, work: Path) -> None:
     table = pd.read_csv(work / "results.csv")
     folders = [shared / "competitions" / name for name in table["competition"]]
     tasks = pd.DataFrame([json.loads((folder / "task.json").read_text(encoding="utf-8")) for folder in folders])
-    test_rows = np.array([len(pd.read_csv(folder / "answers.csv")) for folder in folders])
+    kept = pd.DataFrame(
+        [json.loads((work / name / "submissions/s001.json").read_text()) for name in table["competition"]]
+    )
     direction = np.where(np.isclose(table["test"], table["error"]), -1, 1)
     table["optimism / error"] = (direction * (table["cv"] - table["test"]) / table["cv_error"]).round(2)
     # The test score has sampling noise of its own, in inverse proportion to the root of its rows.
-    table["with the test's noise"] = (table["optimism / error"] / np.sqrt(1 + tasks["train_rows"] / test_rows)).round(2)
-    boards = [pd.read_csv(work / name / "leaderboard.csv") for name in table["competition"]]
-    best = np.array([board.loc[board["status"] == "finished", "score"].iloc[0] for board in boards])
-    table["leaderboard's top over cv"] = (direction * (best - table["cv"]) / table["cv_error"]).round(2)
+    noise = np.sqrt(1 + kept["cv_rows"] / kept["test_rows"])
+    table["with the test's noise"] = (table["optimism / error"] / noise).round(2)
     random = table[tasks["test_rows"] == "random"]
-    columns = [
-        "competition",
-        "cv",
-        "cv_error",
-        "test",
-        "optimism / error",
-        "with the test's noise",
-        "leaderboard's top over cv",
-    ]
-    mean = pd.DataFrame([{"competition": "mean", **random[columns[-3:]].mean().round(2)}])
+    columns = ["competition", "cv", "cv_error", "test", "optimism / error", "with the test's noise"]
+    mean = pd.DataFrame([{"competition": "mean", **random[columns[-2:]].mean().round(2)}])
     print(markdown(pd.concat([random[columns], mean])))
 
 

@@ -12,6 +12,7 @@ from medalist.commands.tracker import Tracker
 from medalist.competition.competition import Competition
 from medalist.ensemble.automatic import Automatic
 from medalist.ensemble.base import Ensemble
+from medalist.ensemble.coverage import validated_splits
 from medalist.ensemble.estimate import estimate
 from medalist.hosted import hand_in
 from medalist.model.training.runner import TrialRunner
@@ -116,7 +117,8 @@ def submit(workspace: Workspace, ensemble: Ensemble, exploration: Exploration | 
     submissions = Submissions(output)
     competition.layout.write(decoded, submissions.current)
     scores = {"metric": competition.metric.name, "cv": honest.cv, "cv_error": honest.error}
-    rows = {"cv_rows": len(np.unique(runner.folds.scored_rows)), "test_rows": competition.n_test}
+    validated = runner.folds.scored_rows[validated_splits(final, runner.folds)[runner.folds.scored_splits]]
+    rows = {"cv_rows": len(np.unique(validated)), "test_rows": competition.n_test}
     record = scores | rows | metric_record(competition)
     name = submissions.keep(name, trial=final.name, key=final.key, direction=-competition.metric.loss(1), **record)
     submissions.mark_outdated(runner.trials)
