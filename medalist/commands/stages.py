@@ -163,7 +163,7 @@ def _seconds_to_submit(runner: TrialRunner) -> float:
     width, scored = runner.competition.task.width, len(runner.folds.scored_rows)
     choosing = min(scored * width, 400_000) * 1.5e-6
     writing = 1e-6 * width * (scored + 2 * runner.competition.n_test)
-    return 0.01 * runner.clock.limit + slowness() * (0.75 + choosing + 2e-6 * min(scored, 200_000) + writing)
+    return 0.01 * runner.clock.limit + slowness() * (0.75 + choosing + 2.5e-6 * scored + writing)
 
 
 def _write_constant(competition: Competition, path: Path) -> None:

@@ -17,8 +17,9 @@ OVERRUN = 1.4
 """A trial may exceed its allowance by this factor before it is cut short."""
 MOST_OVER_ESTIMATE, LEEWAY_SHARE = 1.5, 0.04
 """An allowance is at most this multiple of the cost, plus this share of the whole: boosting can creep on for ever."""
-MEMORY_SHARE = 0.3
+MEMORY_SHARE = 0.45
 """Of a worker's memory, for a model that nobody asked for."""
+LEAST_SAMPLE = 200_000
 FULL_WORTH_RATE = 0.12
 """A booster with a lower learning rate gets a smaller allowance, since another family would gain more from the time."""
 
@@ -86,10 +87,33 @@ class Budget:
     def affordable(self, model: Model, allowance: float) -> Model | None:
         """Return a model's most thorough version within an allowance, if there is one.
 
+        On a tall table, a careful fit on half the rows, or on a quarter, is preferred to a hasty one on all.
+
         Args:
             model: At its most thorough.
             allowance: In core seconds.
         """
+        rows = self.runner.size(model).rows
+        halved = (model.replace(sample=rows >> times) for times in range(1, (rows // LEAST_SAMPLE).bit_length()))
+        hasty = None
+        for sized in (model, *halved):
+            version = self._most_thorough(sized, allowance)
+            if version and not self.is_hasty(version, sized):
+                return version
+            hasty = hasty or version
+        return hasty
+
+    def is_hasty(self, version: Model, model: Model) -> bool:
+        """Return whether a version is one of the two quickest of a model that has many.
+
+        Args:
+            version: From `affordable`.
+            model: At its most thorough.
+        """
+        efforts = model.learner.efforts(self.runner.size(version))
+        return len(efforts) > 3 and repr(version.learner) in map(repr, efforts[-2:])
+
+    def _most_thorough(self, model: Model, allowance: float) -> Model | None:
         for learner in model.learner.efforts(self.runner.size(model)):
             worth = min(1.0, learner.rate / FULL_WORTH_RATE) if isinstance(learner, Booster) else 1.0
             if self.can_afford(version := model.replace(learner=learner), allowance * worth):
@@ -119,7 +143,8 @@ class Budget:
         allowance = min(allowance, MOST_OVER_ESTIMATE * max(cost, self.cost(model)) + LEEWAY_SHARE * self.whole)
         trial = self.runner.start(model, self.bounds(allowance, self._fits(model)), **notes)
         estimate = self._estimate(model)
-        is_typical = not (trial.done() or model.sample or model.inputs or isinstance(model.boost_from, str))
+        is_tiny = (model.sample or LEAST_SAMPLE) < LEAST_SAMPLE
+        is_typical = not (trial.done() or is_tiny or model.inputs or isinstance(model.boost_from, str))
 
         def correct(_: Future[Trial]) -> None:
             if is_typical and not trial.exception() and (done := trial.result()).status == "finished":

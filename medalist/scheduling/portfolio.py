@@ -98,8 +98,7 @@ class Portfolio(Proposer):
             return model
         if not must_run:
             return budget.affordable(probe, PROBE_SHARE * allowance) or budget.affordable(probe, allowance)
-        efforts = model.learner.efforts(runner.size(model))
-        if whole and (len(efforts) < 4 or repr(whole.learner) not in map(repr, efforts[-2:])):
+        if whole and not budget.is_hasty(whole, model):
             return whole.replace(splits=splits)  # Its true cost is then known before the other splits are begun.
         if version := budget.affordable(probe, PROBE_SHARE * allowance) or budget.affordable(probe, allowance):
             return version

@@ -18,7 +18,7 @@ from medalist.model.trials.fitted_models import fit_shares
 from medalist.model.trials.provenance import provenance
 from medalist.model.trials.trial import Predictions, Trial
 from medalist.runtime.errors import InputError, TaskError
-from medalist.runtime.resources import ONE_CORE, Resources
+from medalist.runtime.resources import ONE_CORE
 from medalist.runtime.tracebacks import user_traceback
 from medalist.splitter.folds import FULL
 
@@ -76,12 +76,14 @@ class Run:
     def __post_init__(self) -> None:
         self._splits = self.runner.splits_of(self.model)
         self._outcomes = self._inherited()
-        self._resources: Resources = ONE_CORE
+        self._resources, self._is_sized = ONE_CORE, False
         self._open = {*self._splits[:1]} if self.bounds.should_prune else {*self._splits}
 
     @property
     def demand(self) -> int:
-        """The cores that its fits are using or waiting for."""
+        """The cores that its fits are using or waiting for. Until their size is known, each counts as two."""
+        if not self._is_sized:
+            return 2 * len(self._open)
         fits = len(self._open)
         if self._resources.gpus:  # Those that wait for a GPU leave the cores to other trials.
             fits = min(fits, self.runner.executor.side_by_side(self._resources))
@@ -91,7 +93,8 @@ class Run:
         """Fit the splits and store the trial, whether it finishes or not."""
         runner, trial = self.runner, self.trial
         request = self.model.learner.resources(runner.size(self.model), runner.executor.gpus)
-        self._resources = runner.executor.grant(request)
+        self._resources, self._is_sized = runner.executor.grant(request), True
+        runner.changed.set()
         if request.memory > self._resources.memory:
             needed, available = request.memory / 2**30, self._resources.memory / 2**30
             trial.status, trial.reason = (

@@ -145,3 +145,16 @@ def test_a_stack_gives_a_short_runs_trials_their_other_splits(make_runner):
     stack = Stack().build(runner, probes)
     assert {runner.trials.get(key).extends for key in stack.members} == {probe.key for probe in probes}
     assert stack.score < 0.4
+
+
+def test_a_tall_table_is_halved_before_a_booster_is_hurried(make_runner, monkeypatch):
+    class ByRows(LightGBM):
+        def cost(self, size):
+            return size.rows / self.rate / 1000
+
+    runner, model = make_runner(), Model(ByRows(learning_rate=0.05))
+    runner.clock = Clock(600)
+    assert Budget(runner).affordable(model, 4).learner.rate == 0.3
+    monkeypatch.setattr("medalist.scheduling.budget.LEAST_SAMPLE", 50)
+    halved = Budget(runner).affordable(model, 4)
+    assert (halved.learner.rate, halved.sample) == (0.12, 150)

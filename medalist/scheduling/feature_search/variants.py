@@ -18,15 +18,17 @@ from medalist.scheduling.proposer import Action, RunState
 TIME_SHARE = 0.4
 """Of the free time, for one trial."""
 _OTHER_FAMILIES = 3
-_NOT_PLAIN = ("columns", "sample", "boost_from", "pseudo_labels", "extra_weight")
+_NOT_PLAIN = ("columns", "boost_from", "pseudo_labels", "extra_weight")
 
 
 def best_models(state: RunState) -> list[Model]:
     """Return the best booster on the default features, then the best model of each other family in the ensemble.
 
     Args:
-        state: The run so far. Until a booster has finished, there are none.
+        state: The run so far. Until the first models have finished, a booster among them, there are none.
     """
+    if state.is_opening:
+        return []
     trials, models = state.runner.trials, dict[str, Model]()
     plain = [
         trial
