@@ -1,6 +1,6 @@
 """How busy the default schedule keeps many cores: slots are threads, and every learner only sleeps.
 
-python benchmarks/slots.py --slots 64 --time-limit 60
+python benchmarks/slots.py --slots 64 --time-limit 120
 """
 
 import argparse
@@ -36,7 +36,7 @@ def sleep_and_guess(learner: Learner, problem: Problem) -> Fitted:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--slots", type=int, default=64)
-    parser.add_argument("--time-limit", type=float, default=60)
+    parser.add_argument("--time-limit", type=float, default=120)
     arguments = parser.parse_args()
     rows = pd.DataFrame(np.random.default_rng(0).normal(size=(2500, 4)), columns=[*"abcy"])
     with tempfile.TemporaryDirectory() as output:

@@ -10,7 +10,7 @@ from importlib.resources import files
 
 import numpy as np
 
-from medalist.competition.task import Ordinal, Regression
+from medalist.competition.task import Ordinal, Quantiles, Regression
 from medalist.ensemble.selection.quick import quick_blend
 from medalist.feature.engine.profile import DataProfile
 from medalist.feature.tabular.raw import LabelEncoding, Numbers
@@ -118,6 +118,8 @@ def _entries(runner: TrialRunner, size: Size, is_linear: bool | None) -> list[En
     hedge = booster.replace(colsample_bytree=max(booster.params["colsample_bytree"], 0.65 if size.columns < 60 else 0))
     has_sparse = runner.size(Model(Linear())).sparse_entries > 0
     is_long = isinstance(task, Regression) and is_long_tailed(c.metric.to_working(c.labels))
+    # Only boosters fit quantiles, and a tree that misses the main column cannot follow the spread.
+    all_columns = named["deep trees on inputs"].replace(learner=booster.replace(colsample_bytree=1.0))
     lead_entries = [
         *(forecasts[:1] if is_panel else []),
         Entry(Model(hedge, columns=steady), FIRST) if steady else None,
@@ -125,6 +127,7 @@ def _entries(runner: TrialRunner, size: Size, is_linear: bool | None) -> list[En
         trees,
         linear,
         Entry(Model(Linear()), 0.01) if has_sparse else None,
+        Entry(all_columns, 0.03) if isinstance(task, Quantiles) else None,
     ]
     others = [
         Entry(Model(booster, target_transform="log"), 0.004) if is_long else None,

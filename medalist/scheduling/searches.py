@@ -48,7 +48,8 @@ class Searches(Proposer):
         finished = sum(trial.done() for trial in self._started)
         if state.loss + 1e-3 * abs(state.loss) < self._best_loss:
             self._best_loss, self._finished_then = state.loss, finished
-        if finished - self._finished_then >= STALLED_AFTER:
+        # While other work keeps the run going, even a search that has dried up is better than idle cores.
+        if finished - self._finished_then >= STALLED_AFTER and set(state.runner.running()) <= set(self._started):
             return
         failed = {trial.learner for trial in state.runner.trials.all() if trial.status == "failed"}
         for name, model in self._starts.items():
