@@ -105,7 +105,10 @@ class Workspace:
         """
         self.writable(self.output, "--output").mkdir(parents=True, exist_ok=True)
         try:
-            self._stack.enter_context(filelock.FileLock(self.output / ".lock", timeout=0))
+            # A second run is refused at once, but a run waits for a command such as `leaderboard`, which soon ends.
+            if not only_reads:
+                self._stack.enter_context(filelock.FileLock(self.output / ".run.lock", timeout=0))
+            self._stack.enter_context(filelock.FileLock(self.output / ".lock", timeout=0 if only_reads else 60))
         except filelock.Timeout:
             if only_reads and (self.output / "folds.csv").exists():
                 self.may_write = False

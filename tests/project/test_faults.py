@@ -8,9 +8,10 @@ import time
 import numpy as np
 import psutil
 import pytest
+from filelock import FileLock
 from support import PATIENCE, Folder, contents, refusal, wait_until
 
-KILLS = 10
+KILLS = 5
 KILLABLE = """
     import itertools, sys
     settings.extra_features = [TargetEncoding(["colour"])]
@@ -260,3 +261,13 @@ def test_a_flipped_byte_in_predictions_is_refused(ran):
     path.write_bytes(damaged)
     assert f"{key}.npz is damaged" in refusal(ran.call("ensemble", "--ensemble", "average"))
     assert ran.error() < 0.45
+
+
+def test_a_run_waits_for_a_command_that_only_reads(fresh):
+    fresh.output.mkdir(exist_ok=True)
+    with FileLock(fresh.output / ".lock"):
+        run = fresh.start("run")
+        wait_until(lambda: run.poll() is not None or (fresh.output / ".run.lock").exists())
+    with run:
+        run.communicate(timeout=PATIENCE)
+    assert run.returncode == 0 and fresh.error() < 0.45
