@@ -7,6 +7,9 @@ import os
 import sys
 from pathlib import Path
 
+PRELOAD = ("medalist.model.training.fitting", "lightgbm")
+"""What every fit needs. It is imported for the workers while the data is read."""
+
 
 def obstacle() -> str:
     """Return why medalist cannot run here at all and what to do about it, or "" if it can."""

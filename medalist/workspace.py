@@ -34,9 +34,8 @@ from medalist.runtime.spec import leaves
 from medalist.settings import Settings
 from medalist.splitter.fold_file import settle_folds
 from medalist.splitter.folds import Folds
-from medalist.system import missing_openmp
+from medalist.system import PRELOAD, missing_openmp
 
-PRELOAD = ("medalist.model.training.fitting", "lightgbm")
 QUIET_MODULES = r"(medalist|numpy|pandas|scipy|sklearn)\b"
 """Their warnings during a command are about medalist's own sums, which the user can do nothing about."""
 

@@ -1,12 +1,6 @@
-"""Long-lived worker processes on this machine.
-
-They are fresh interpreters on pipes rather than a multiprocessing pool: forking after OpenMP has started can hang,
-spawning runs the user's script again, and a pool cannot lose one worker and keep the rest.
-"""
+"""Long-lived worker processes on this machine. Unlike a multiprocessing pool, it can lose one and keep the rest."""
 
 import os
-import pickle
-import subprocess
 import sys
 import threading
 from collections.abc import Sequence
@@ -17,6 +11,7 @@ import cloudpickle
 
 from medalist.runtime.calls import THREAD_VARIABLES, read_reply
 from medalist.runtime.executor import Executor, WorkerLost, WorkItem
+from medalist.runtime.fork_server import ForkServer
 from medalist.runtime.machine import memory_bytes, usable_cores, usable_gpus
 from medalist.runtime.placement import Host
 from medalist.runtime.resources import Resources
@@ -31,32 +26,61 @@ MEMORY_SHARE = 0.9
 """Of the machine's memory, for tasks; the rest is the coordinator's."""
 
 
+_servers: dict[tuple, ForkServer] = {}
+_servers_lock = threading.Lock()
+
+
+def _fork_server() -> ForkServer:
+    """One serves all of a process's commands, unless the variables that Python reads as it starts have changed."""
+    key = os.getpid(), *sorted(item for item in os.environ.items() if item[0].startswith(("PYTHON", "LD_")))
+    with _servers_lock:
+        if key not in _servers or _servers[key].process.poll() is not None:
+            _servers[key] = ForkServer(os.environ | WORKER_ENVIRONMENT)
+        return _servers[key]
+
+
 class _Worker:
     """A process that sees the same GPUs all its life, since CUDA reads the list only once."""
 
     def __init__(self, preload: Sequence[str], gpus: Sequence[str] = ()) -> None:
-        self.gpus = gpus
-        self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "medalist.runtime.worker", *preload],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=os.environ | WORKER_ENVIRONMENT | {"CUDA_VISIBLE_DEVICES": ",".join(gpus)},
-            start_new_session=True,  # Ctrl-C is the coordinator's to handle.
-        )
+        self.gpus, self._server = gpus, _fork_server()
+        # On macOS a fork may crash once the system's own numerical libraries are loaded.
+        self._tasks, self._lifeline = self._server.fork(() if sys.platform == "darwin" else preload)
+        self._setting = [(os.environ | WORKER_ENVIRONMENT | {"CUDA_VISIBLE_DEVICES": ",".join(gpus)}, os.getcwd())]
+
+    @property
+    def has_died(self) -> bool:
+        """While it is idle, only its end makes the connection readable."""
+        return self._tasks.poll()
 
     def call(self, message: tuple) -> bytes | None:
         """Send a task and wait for its reply; None if the process dies first."""
-        assert self.process.stdin and self.process.stdout
-        with suppress(EOFError, OSError, pickle.UnpicklingError, MemoryError):
-            pickle.dump(message, self.process.stdin)
-            self.process.stdin.flush()
-            return pickle.load(self.process.stdout)
+        with suppress(EOFError, OSError, MemoryError):
+            if self._setting:
+                self._tasks.send(self._setting.pop())
+            self._tasks.send(message)
+            return self._tasks.recv_bytes()
         return None
 
-    def end(self) -> None:
-        self.process.kill()
-        with suppress(OSError), self.process:
-            pass
+    def kill(self) -> None:
+        with suppress(OSError):
+            self._lifeline.send(None)
+
+    def end(self) -> int | None:
+        """Kill the process, and return its exit status once it is gone."""
+        self.kill()
+        with suppress(EOFError, OSError), self._tasks, self._lifeline:
+            return self._lifeline.recv()
+        return self._server.process.poll()
+
+
+def start_importing(preload: Sequence[str]) -> None:
+    """Have the modules that later workers will need imported meanwhile, on another core.
+
+    Args:
+        preload: As for `LocalExecutor`.
+    """
+    _Worker(preload).kill()
 
 
 class LocalExecutor(Executor):
@@ -64,7 +88,7 @@ class LocalExecutor(Executor):
 
     Args:
         workers: The number of cores to use, with one process for each; by default all that this process may use.
-        preload: Modules that the workers import at once, while the coordinator is still reading the data.
+        preload: Modules that are imported once for all the workers, while the coordinator is still reading the data.
         gpus: The GPUs to use, named as in `CUDA_VISIBLE_DEVICES`; by default all that this process may use.
 
     Example:
@@ -89,11 +113,11 @@ class LocalExecutor(Executor):
             super().close()
             idle, self._idle = self._idle, []
         for worker in idle:
-            threading.Thread(target=worker.end).start()
+            worker.kill()
 
     def _interrupt(self, task: WorkItem) -> None:
         if worker := self._busy.pop(task, None):
-            worker.process.kill()
+            worker.kill()
 
     def _run(self, task: WorkItem, host: Host) -> tuple[bool, Any] | None:
         message = task.payload, cloudpickle.dumps(task.inputs), task.granted, sys.path
@@ -111,10 +135,9 @@ class LocalExecutor(Executor):
             is_sound = self._busy.pop(task, None) and reply  # It may have been killed just as it answered.
             if is_sound:
                 self._idle.append(worker)
-        if not is_sound:
-            worker.end()
+        status = None if is_sound else worker.end()
         if reply is None:
-            return False, WorkerLost(f"its process died with status {worker.process.returncode}")
+            return False, WorkerLost(f"its process died with status {status}")
         return read_reply(reply)
 
     def _take_worker(self, gpus: Sequence[str]) -> _Worker:
@@ -123,7 +146,7 @@ class LocalExecutor(Executor):
             is_match = list(worker.gpus) == gpus
             if is_match or set(worker.gpus) & set(gpus):
                 self._idle.remove(worker)
-                if is_match and worker.process.poll() is None:
+                if is_match and not worker.has_died:
                     return worker
                 worker.end()  # It is dead, or holds memory on a GPU that is now another's.
         return _Worker(self._preload, gpus)

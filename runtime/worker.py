@@ -1,45 +1,52 @@
-"""A local worker process: tasks in on standard input, replies out on standard output."""
+"""A local worker process: it answers the tasks that come over its connection, one at a time."""
 
-import importlib
 import os
-import pickle
 import sys
 import threading
 import time
 import warnings
-from contextlib import suppress
+from multiprocessing.connection import Connection
+from typing import NoReturn
 
 from medalist.runtime.calls import perform, use_threads
 
 
-def _exit_with_parent(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(0.5)
-    os._exit(1)
+def exit_with_parent() -> None:
+    """End this process soon after its parent ends, even in the middle of a task."""
+
+    def watch(parent: int) -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    threading.Thread(target=watch, args=[os.getppid()], daemon=True).start()
 
 
-def _main() -> None:
-    replies = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # A user's print must not land among the replies.
-    sys.stdout = sys.stderr
-    threading.Thread(target=_exit_with_parent, args=[os.getppid()], daemon=True).start()
-    warnings.simplefilter("ignore")
-    for module in sys.argv[1:]:
-        with suppress(Exception):  # The task that needs the module reports why it cannot be imported.
-            importlib.import_module(module)
-    threads = 1
+def work(tasks: Connection, printed: int) -> NoReturn:
+    """Become a worker, until the connection closes.
+
+    Args:
+        tasks: First gives the coordinator's environment and working folder, and then the tasks.
+        printed: The file descriptor for whatever a task prints.
+    """
     try:
+        os.dup2(printed, 1)
+        os.dup2(printed, 2)
+        sys.stdout = sys.stderr
+        exit_with_parent()
+        environment, folder = tasks.recv()
+        os.environ.clear()
+        os.environ.update(environment)
+        os.chdir(folder)
+        if numpy_random := sys.modules.get("numpy.random"):
+            numpy_random.seed()  # Or every fork would draw the same numbers.
+        threads = 1
         while True:
-            payload, inputs, resources, search_path = pickle.load(sys.stdin.buffer)
+            payload, inputs, resources, search_path = tasks.recv()
             sys.path += [folder for folder in search_path if folder not in sys.path]
             warnings.simplefilter("ignore")  # Libraries add their own filters as they are imported.
             if resources.cores != threads:
                 use_threads(threads := resources.cores)
-            pickle.dump(perform(payload, inputs, resources), replies, protocol=5)
-            replies.flush()
-    except (EOFError, BrokenPipeError):
-        os._exit(0)
-
-
-if __name__ == "__main__":
-    _main()
+            tasks.send_bytes(perform(payload, inputs, resources))
+    finally:
+        os._exit(1)

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from medalist.progress import printable
+from medalist.runtime.imports import importing
+from medalist.system import PRELOAD
 
 if TYPE_CHECKING:
     from medalist.project import Project
@@ -67,8 +69,13 @@ def command(function: Callable[..., None]) -> Any:
 
     @wraps(function)
     def with_project(**given: Any) -> None:
-        from medalist.project import Project
-        from medalist.settings import load_config
+        with importing():
+            if function.__name__ in ("run", "model"):
+                from medalist.runtime.local import start_importing
+
+                start_importing(PRELOAD)
+            from medalist.project import Project
+            from medalist.settings import load_config
 
         flags = {name: value for name in SETTINGS if (value := given.pop(name)) not in (None, ())}
         config = flags.pop("config", "config.py" if Path("config.py").is_file() else None)

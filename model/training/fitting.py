@@ -25,6 +25,7 @@ from medalist.model.model import Model
 from medalist.model.training.options import solve
 from medalist.model.training.problem import Fitted, Problem, Rows
 from medalist.runtime.errors import InputError
+from medalist.runtime.imports import importing
 from medalist.splitter.folds import FULL, Folds
 
 
@@ -117,8 +118,9 @@ def fit_split(inputs: Mapping[str, Any], job: Job) -> Outcome:
         inputs: The job's loaded inputs.
         job: What to fit.
     """
-    for module in job.model.learner.imports:
-        importlib.import_module(module)
+    with importing():
+        for module in job.model.learner.imports:
+            importlib.import_module(module)
     started = time.monotonic()
     problem = build_problem(inputs, job, started + min(job.seconds, (job.not_after - time.time()) / job.turns_left))
     built = time.monotonic()

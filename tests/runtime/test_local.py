@@ -36,7 +36,7 @@ def test_a_task_gets_its_inputs_and_may_print(executor, tmp_path):
     [
         (lambda _: 1 / 0, None, TaskError, "ZeroDivisionError"),
         (lambda _: sys.exit(3), None, TaskError, "SystemExit"),
-        (lambda _: os._exit(3), None, WorkerLost, "died"),
+        (lambda _: os._exit(3), None, WorkerLost, "died with status 3"),
         (lambda _: time.sleep(3000), 0.5, WorkerLost, "still running"),
     ],
 )
@@ -59,7 +59,7 @@ def test_closing_cancels_running_and_waiting_tasks():
     assert [type(task.exception()) for task in tasks] == [CancelledError] * 2
 
 
-def test_workers_are_not_forks_and_use_one_thread(monkeypatch):
+def test_workers_are_not_forks_of_the_coordinator_and_use_one_thread(monkeypatch):
     def look(_):
         import lightgbm  # noqa: F401
         from threadpoolctl import threadpool_info
@@ -162,13 +162,45 @@ def test_each_task_sees_only_its_own_gpus(tmp_path):
         assert executor.submit(look, {}, 0, resources=Resources(gpus=8)).result(PATIENCE) == (2, "4,7")
 
 
-def test_an_aborted_tasks_worker_is_replaced_for_the_next_task_and_none_outlives_the_executor(tmp_path, monkeypatch):
-    (tmp_path / "announce.py").write_text(f"import os; open(f'{tmp_path}/{{os.getpid()}}.pid', 'w').close()")
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
-    with LocalExecutor(1, preload=["announce"]) as executor:
+def test_an_aborted_tasks_worker_is_replaced_for_the_next_task_and_none_outlives_the_executor(tmp_path):
+    with LocalExecutor(1) as executor:
+        first = executor.submit(lambda _: os.getpid(), {}).result(PATIENCE)
         task = executor.submit(lambda _: (tmp_path / "started").touch() or time.sleep(3000), {})
         wait_until((tmp_path / "started").exists)
         executor.abort(task)
+        second = executor.submit(lambda _: os.getpid(), {}).result(PATIENCE)
+    assert first != second
+    wait_until(lambda: not any(map(psutil.pid_exists, [first, second])))
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="each worker imports for itself there")
+def test_a_preloaded_module_is_imported_once_for_all_executors(tmp_path, monkeypatch):
+    (tmp_path / "announce.py").write_text(f"import os; open(f'{tmp_path}/{{os.getpid()}}.pid', 'w').close()")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    for _ in range(2):
+        with LocalExecutor(2, preload=["announce"]) as executor:
+            assert executor.submit(lambda _: "announce" in sys.modules, {}).result(PATIENCE)
+    assert len(list(tmp_path.glob("*.pid"))) == 1
+
+
+def test_each_executors_workers_get_the_present_folder_and_variables_and_their_own_random_numbers(
+    tmp_path, monkeypatch
+):
+    seen = []
+    for name in ("a", "b"):
+        (tmp_path / name).mkdir()
+        monkeypatch.chdir(tmp_path / name)
+        monkeypatch.setenv("COLOUR", name)
+        with LocalExecutor(1, preload=["numpy.random"]) as executor:
+            task = executor.submit(lambda _: (os.getcwd()[-1], os.environ["COLOUR"], np.random.random()), {})
+            seen.append(task.result(PATIENCE))
+    assert [each[:2] for each in seen] == [("a", "a"), ("b", "b")]
+    assert seen[0][2] != seen[1][2]
+
+
+def test_losing_the_fork_server_costs_only_the_running_task(monkeypatch):
+    monkeypatch.setenv("PYTHONHASHSEED", "7")  # A server of its own, which no other test's workers depend on.
+    with LocalExecutor(1) as executor:
+        with pytest.raises(WorkerLost, match="died with status -9"):
+            executor.submit(lambda _: os.kill(os.getppid(), 9) or time.sleep(3000), {}).result(PATIENCE)
         assert executor.submit(lambda _: 7, {}).result(PATIENCE) == 7
-        assert len(list(tmp_path.glob("*.pid"))) == 2
-    wait_until(lambda: not any(psutil.pid_exists(int(path.stem)) for path in tmp_path.glob("*.pid")))
