@@ -21,11 +21,13 @@ class SplitModel:
         predictor: Predicts in the metric's working space.
         blocks: The key of each of its features' outputs on that split.
         share: Its relative weight among the trial's models.
+        is_network: Whether it needs PyTorch and nothing else of the package, and so can predict in a worker.
     """
 
     predictor: Predictor
     blocks: Sequence[str]
     share: float = 1.0
+    is_network: bool = False
 
 
 @dataclass(frozen=True, eq=False)

@@ -119,6 +119,7 @@ def _manifest(choice: Choice, pickled: Pickled, contents: Contents) -> dict[str,
         "metric": choice.final.metric,
         "cv": choice.cv,
         "models": sorted(model.name for model in choice.fitted.pipeline.models),
+        "has_networks": any(split.is_network for model in choice.fitted.pipeline.models for split in model.splits),
         "carried": contents.carried,
         "requirements": pickled.requirements,
     }

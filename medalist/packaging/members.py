@@ -11,6 +11,7 @@ from medalist.commands.refit import check_refittable, fit_again, revived
 from medalist.ensemble.base import FittedCombination
 from medalist.feature.base import Feature
 from medalist.feature.engine.blocks import take_rows
+from medalist.model.learners.networks.learners import NeuralNet
 from medalist.model.model import Model
 from medalist.model.training.predictors import Predictor
 from medalist.model.trials.fitted_models import fit_shares
@@ -160,10 +161,9 @@ class Members:
         features, splits = list(self.runner.feature_set(model).features or ()), []
         shares = dict(zip(predictors, fit_shares(list(predictors)), strict=True))
         for split, predictor in sorted(predictors.items()):
-            splits.append(
-                SplitModel(predictor, [store.block_key(feature, split) for feature in features], shares[split])
-            )
-            self._outputs.update(zip(splits[-1].blocks, ((feature, split) for feature in features), strict=True))
+            blocks = [store.block_key(feature, split) for feature in features]
+            splits.append(SplitModel(predictor, blocks, shares[split], isinstance(model.learner, NeuralNet)))
+            self._outputs.update(zip(blocks, ((feature, split) for feature in features), strict=True))
         return FittedModel(
             trial.name,
             model.learner.name,

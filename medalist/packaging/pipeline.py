@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
+from itertools import repeat
 from pathlib import Path
 from typing import TypeAlias
 
@@ -20,6 +21,7 @@ from medalist.ensemble.base import FittedCombination
 from medalist.feature.data import Block, Data
 from medalist.feature.engine.fitted import FittedFeatures
 from medalist.packaging.fitted_model import FittedModel, SplitModel
+from medalist.packaging.networks import InWorker
 from medalist.runtime.errors import InputError
 from medalist.runtime.machine import usable_cores
 from medalist.runtime.resources import Resources, granting
@@ -167,16 +169,25 @@ def _predict_splits(
         with granting(Resources(share)):
             return owners[split].predict_split(split, blocks, answers)
 
-    # A predictor imports its library when first called, and imports on several threads can see each other half done.
-    firsts = {model.learner: model.splits[0] for model in models}
-    done = {split: predict(split, cores) for split in firsts.values()}
-    if rest := [split for split in owners if split not in done]:
-        threads, libraries = min(cores, len(rest), MOST_THREADS), ThreadpoolController()
-        share = cores // threads
-        # OpenMP keeps a limit for each thread, and BLAS one for the process.
-        with (
-            libraries.limit(limits=share),
-            ThreadPoolExecutor(threads, initializer=lambda: libraries.limit(limits=share)) as pool,
-        ):
-            done.update(zip(rest, pool.map(predict, rest, [share] * len(rest)), strict=True))
-    return done
+    apart = [split for split in owners if isinstance(split.predictor, InWorker)]
+    here = [split for split in owners if split not in apart]
+    with ThreadPoolExecutor(threads := min(cores, MOST_THREADS)) as waiting:
+        from_workers = waiting.map(predict, apart, repeat(cores // threads))
+        # A predictor imports its library when first called, and imports on two threads can see each other half done.
+        firsts = {owners[split].learner: split for split in here}
+        done = {split: predict(split, cores) for split in firsts.values()}
+        done |= _side_by_side(predict, [split for split in here if split not in done], cores)
+        return done | dict(zip(apart, from_workers, strict=True))
+
+
+def _side_by_side(
+    predict: Callable[[SplitModel, int], np.ndarray], splits: Sequence[SplitModel], cores: int
+) -> dict[SplitModel, np.ndarray]:
+    threads, libraries = max(1, min(cores, len(splits), MOST_THREADS)), ThreadpoolController()
+    share = cores // threads
+    # OpenMP keeps a limit for each thread, and BLAS one for the process.
+    with (
+        libraries.limit(limits=share),
+        ThreadPoolExecutor(threads, initializer=lambda: libraries.limit(limits=share)) as pool,
+    ):
+        return dict(zip(splits, pool.map(predict, splits, repeat(share)), strict=True))

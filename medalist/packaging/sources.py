@@ -19,6 +19,8 @@ import cloudpickle
 
 import medalist
 from medalist.feature.engine.opened import files_read
+from medalist.packaging.fitted_model import SplitModel
+from medalist.packaging.networks import InWorker
 from medalist.runtime.bytecode import outline
 from medalist.runtime.local import LocalExecutor
 from medalist.runtime.origins import is_users
@@ -48,7 +50,7 @@ class Pickled:
 
 
 class _Pickler(cloudpickle.Pickler):
-    """Notes the modules that the pickle refers to."""
+    """Notes the modules that the pickle refers to, and pickles each network apart."""
 
     def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file, protocol=5)
@@ -56,6 +58,12 @@ class _Pickler(cloudpickle.Pickler):
         self.has_bytecode = False
 
     def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, SplitModel) and value.is_network:
+            apart = _Pickler(file := io.BytesIO())
+            apart.dump(value.predictor)
+            self.modules |= apart.modules
+            self.has_bytecode |= apart.has_bytecode
+            return SplitModel, (InWorker(file.getvalue()), value.blocks, value.share)
         reduced = super().reducer_override(value)
         if isinstance(value, CodeType):
             self.has_bytecode = True

@@ -24,6 +24,7 @@ from medalist import (
     LightGBM,
     Linear,
     Model,
+    NeuralNet,
     Numbers,
     PostProcess,
     Selection,
@@ -283,6 +284,18 @@ def test_hidden_rows_without_their_side_rows_are_refused(shipped, tmp_path):
     assert done.returncode == 2 and "side table 'visits'" in done.stderr and not (tmp_path / "out.csv").exists()
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "pandas" in imported and not imported & {"torch", "xgboost", "catboost", "bokeh", "medalist.workspace"}
+
+
+def test_a_packages_networks_predict_in_workers_and_give_the_submission(tmp_path):
+    models = [NeuralNet(hidden=(8,), epochs=2), QUICK]
+    ours = project(tmp_path, features=FEATURES, models=models, ensemble=Average())
+    submitted, package = ours.run().submission, ours.package(tmp_path / "package").folder
+    tables()[1].to_csv(tmp_path / "new.csv", index=False)
+    done = python("-X", "importtime", package / "predict.py", "new.csv", "out.csv", cwd=tmp_path)
+    np.testing.assert_allclose(pd.read_csv(tmp_path / "out.csv")["y"], submitted["y"], atol=1e-5)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "lightgbm" in imported and "torch" not in imported
+    assert "torch==" in (package / "requirements.txt").read_text()
 
 
 def test_a_package_says_what_it_holds_and_needs_and_holds_no_more(shipped):
