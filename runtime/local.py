@@ -5,6 +5,7 @@ import sys
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import cloudpickle
@@ -46,7 +47,7 @@ class _Worker:
         self.gpus, self._server = gpus, _fork_server()
         # On macOS a fork may crash once the system's own numerical libraries are loaded.
         self._tasks, self._lifeline = self._server.fork(() if sys.platform == "darwin" else preload)
-        self._setting = [(os.environ | WORKER_ENVIRONMENT | {"CUDA_VISIBLE_DEVICES": ",".join(gpus)}, os.getcwd())]
+        self._setting = [(os.environ | WORKER_ENVIRONMENT | {"CUDA_VISIBLE_DEVICES": ",".join(gpus)}, Path.cwd())]
 
     @property
     def has_died(self) -> bool:

@@ -1,8 +1,6 @@
 """A Hugging Face text encoder with its tokenizer. Only workers import this module, since it imports PyTorch."""
 
-import html
 import json
-import re
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
@@ -14,7 +12,7 @@ from transformers import AutoConfig, AutoModel, AutoTokenizer
 from transformers.utils import logging
 
 from medalist.feature.text.checkpoint import Checkpoint
-from medalist.feature.text.cleaning import MARKUP
+from medalist.feature.text.cleaning import without_noise
 from medalist.runtime.errors import InputError
 from medalist.runtime.keys import content_key
 from medalist.runtime.memo import remember
@@ -23,8 +21,6 @@ from medalist.runtime.precision import quickest_precision
 Example: TypeAlias = np.ndarray
 """One tokenised text or pair: a row of token ids and, if the model takes them, a row of token types."""
 
-_NOISE = re.compile(rf"{MARKUP}|(?<=http)s?://\S+")
-"""Markup, and all of a link but "http": they take many tokens and say little."""
 _FIELDS = ("input_ids", "token_type_ids")
 _TEXTS_AT_ONCE = 5000
 _TOKENS_AT_ONCE = {"cpu": 1024, "cuda": 16_384}
@@ -114,7 +110,7 @@ class Encoder:
         examples = []
         for start in range(0, len(rows), _TEXTS_AT_ONCE):
             sides = zip(*rows[start : start + _TEXTS_AT_ONCE], strict=True)
-            cleaned = [[html.unescape(_NOISE.sub(" ", text)) for text in side] for side in sides]
+            cleaned = [[without_noise(text) for text in side] for side in sides]
             tokens = self.tokenizer(*cleaned, truncation=True, max_length=longest)
             fields = [tokens[name] for name in _FIELDS if name in tokens]
             examples += [np.array(example, np.int32) for example in zip(*fields, strict=True)]

@@ -16,6 +16,7 @@ from medalist.feature.text.tokens import CleanedText, Tokens, as_column, read_te
 from medalist.runtime.errors import unknown
 
 MARKUP = r"(?is)<script\b.*?</script>|<style\b.*?</style>|<!--.*?-->|</?[a-z][^<>]*>"
+_NOISE = re.compile(rf"{MARKUP}|(?<=http)s?://\S+")
 _STOP_WORDS = (
     "a about after all also am an and any are as at be been but by can could did do does for from had has have he her "
     "him his how i if in into is it its me my of on or our she so than that the their them then there these they this "
@@ -33,6 +34,11 @@ _UNITS = {
 _AFTER_NUMBER = {"in": "inch", '"': "inch", "”": "inch", "'": "ft", "’": "ft"} | {
     spelling: unit for unit, spellings in _UNITS.items() for spelling in spellings.split()
 }
+
+
+def without_noise(text: str) -> str:
+    """Remove markup, and all of a link but "http". They would take many of a pretrained model's tokens."""
+    return html.unescape(_NOISE.sub(" ", text))
 
 
 class CleanText(CleanedText):

@@ -12,6 +12,7 @@ from medalist.feature.engine.profile import DataProfile
 from medalist.feature.text.checkpoint import Checkpoint, folder_content
 from medalist.feature.text.hub import SMALL_ENGLISH
 from medalist.feature.text.roles import pairs, prose
+from medalist.feature.text.static import is_static, static_vectors
 from medalist.feature.text.tokens import as_column, hash_rows, hash_texts, named, read_texts, source
 from medalist.feature.text.vectors import dense_cosines, ratio
 from medalist.runtime.errors import InputError
@@ -23,7 +24,7 @@ class SentenceEmbedding(Feature):
 
     Args:
         column: A column of text.
-        model: Any encoder: a name on the Hugging Face hub, or a folder.
+        model: Any encoder, or static embeddings from Model2Vec: a name on the Hugging Face hub, or a folder.
         max_tokens: Longer texts are cut here.
         pair: A second column, read together with the first as a cross-encoder does.
 
@@ -57,15 +58,20 @@ class SentenceEmbedding(Feature):
             return Checkpoint.of(self.model)
 
     def transform(self, state: Checkpoint, data: Data) -> np.ndarray:
+        texts = pd.concat([as_column(*read_texts(data, column)) for column in self._columns()], axis=1)
+        with unrecorded():
+            vectors = self._embed(state, texts)
+        vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+        return vectors * (texts != "").to_numpy().any(axis=1, keepdims=True)
+
+    def _embed(self, checkpoint: Checkpoint, texts: pd.DataFrame) -> np.ndarray:
+        if is_static(folder := checkpoint.folder()):
+            return np.sum([static_vectors(folder, column, self.max_tokens) for _, column in texts.items()], axis=0)
         from medalist.feature.text._encoder import Encoder
 
-        with unrecorded():
-            encoder = Encoder(state)
-        texts = pd.concat([as_column(*read_texts(data, column)) for column in self._columns()], axis=1)
+        encoder = Encoder(checkpoint)
         examples, rows = encoder.tokenise(texts, self.max_tokens)
-        vectors = np.stack(encoder.in_batches(examples, lambda batch: encoder.pooled([examples[i] for i in batch])))
-        vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
-        return vectors[rows] * (texts != "").to_numpy().any(axis=1, keepdims=True)
+        return np.stack(encoder.in_batches(examples, lambda batch: encoder.pooled([examples[i] for i in batch])))[rows]
 
     @classmethod
     def suggest(cls, profile: DataProfile) -> list[Feature]:

@@ -12,6 +12,7 @@ from medalist.feature.text.hub import SMALL_ENGLISH
 from medalist.feature.text.pretrained import EmbeddingSimilarity, SentenceEmbedding
 from medalist.feature.text.roles import Text, pairs, prose
 
+STATIC_ENGLISH = "minishlab/potion-base-8M"
 SMALL_RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 SMALL_MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 LARGE_ENGLISH = "sentence-transformers/all-mpnet-base-v2"

@@ -44,9 +44,13 @@ class Budget:
     @property
     def free(self) -> float:
         """What is left once the work under way is done."""
-        now = time.monotonic()
-        owed = (cost - max(self.runner.spent(work), now - since) for work, (cost, since) in self._owed.copy().items())
-        return self.runner.clock.left * self.runner.executor.slots - sum(max(0, o) for o in owed) - self.held_back
+        runner, now, left = self.runner, time.monotonic(), self.runner.clock.left
+        owed = (
+            # However slow a trial is, it cannot take the time of the cores that it does not use.
+            min(cost - max(runner.spent(work), now - since), left * runner.cores_of(work))
+            for work, (cost, since) in self._owed.copy().items()
+        )
+        return left * runner.executor.slots - sum(max(0, each) for each in owed) - self.held_back
 
     def charge(self, work: Future[Any], cost: float) -> None:
         """Count some work as owed until it ends.

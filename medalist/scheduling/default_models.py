@@ -107,7 +107,7 @@ def _entries(runner: TrialRunner, size: Size, is_linear: bool | None) -> list[En
         rest = [entry for entry in order if entry.model not in map(named.get, lead)]
         return [
             linear,
-            Entry(Model(Discriminant()), FIRST),
+            Entry(Model(Discriminant(shrinkage=round(min(size.columns / size.rows, 0.5), 2) or 0.01)), FIRST),
             *(Entry(named[name], 0.1) for name in lead),
             *rest,
             replace(trees, gain=0.002),
@@ -126,10 +126,10 @@ def _entries(runner: TrialRunner, size: Size, is_linear: bool | None) -> list[En
         *(forecasts[1:] if is_panel else []),
         trees,
         linear,
-        Entry(Model(Linear()), 0.01) if has_sparse else None,
         Entry(all_columns, 0.03) if isinstance(task, Quantiles) else None,
     ]
     others = [
+        Entry(Model(Linear()), 0.004) if has_sparse else None,
         Entry(Model(booster, target_transform="log"), 0.004) if is_long else None,
         Entry(Model(booster.replace(num_leaves=12), as_classes=True), 0.004) if isinstance(task, Ordinal) else None,
         Entry(Model(Discriminant()), 0.001) if task.has_class_columns else None,

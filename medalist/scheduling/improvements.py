@@ -9,6 +9,7 @@ from medalist.model.model import Model
 from medalist.model.trials.trial import Trial
 from medalist.scheduling.members import is_tried, members
 from medalist.scheduling.proposer import Action, Proposer, RunState
+from medalist.scheduling.refits import gains_from_refit
 
 TIME_SHARE = 0.75
 """Of the free time, for one trial."""
@@ -29,10 +30,17 @@ class Improvements(Proposer):
 
     def propose(self, state: RunState) -> Iterator[Action]:
         for trial, model, weight in members(state):
-            if not is_tried(state, place := f"improved {trial.key}"):
+            if model.test_mode == "both":  # A better version gets a refit of its own when the run ends.
+                model = model.replace(test_mode="average")
+            if not is_tried(state, place := f"improved {trial.key}") and not _is_closed(state, trial):
                 for steps in (_more_rows, _more_splits, _more_effort):
                     offers = (_offer(state, trial, model, *step, weight, place) for step in steps(state, trial, model))
                     yield from islice(filter(None, offers), 1)
+
+
+def _is_closed(state: RunState, trial: Trial) -> bool:
+    """Whether this run has begun a member's refit. More splits would then drop that."""
+    return any(f"refitted {key}" in state.started for key in (trial.key, trial.extends))
 
 
 def _offer(
@@ -56,10 +64,11 @@ def _more_rows(state: RunState, trial: Trial, model: Model) -> _Steps:
 def _more_splits(state: RunState, trial: Trial, model: Model) -> _Steps:
     """Each further split averages one more model for the test rows, and so gains less than the one before."""
     done, every = len(state.runner.splits_of(model)), state.runner.folds.n_splits
-    gain = SPLITS_GAIN * (1.0 if model.learner.varies_by_seed else 0.3)
+    gain, refit = SPLITS_GAIN * (1.0 if model.learner.varies_by_seed else 0.3), int(gains_from_refit(model))
     for count in range(every, every if model.sample else done, -1):
         if count == done + 1 or trial.seconds * (count / done - 1) <= SPLITS_SHARE * state.budget.free:
-            yield model.replace(splits=count if count < every else None), gain * (1 / done - 1 / count)
+            more = model.replace(splits=count if count < every else None)
+            yield more, gain * (1 / (done + refit) - 1 / (count + refit))
 
 
 def _more_effort(state: RunState, trial: Trial, model: Model) -> _Steps:

@@ -38,6 +38,16 @@ def is_tried(state: RunState, place: str) -> bool:
     return place in state.started or any(trial.search == place for trial in state.runner.trials.all())
 
 
+def is_running(state: RunState, place: str) -> bool:
+    """Return whether this run has started a trial under some name that has not ended yet.
+
+    Args:
+        state: The run so far.
+        place: The name, which is the trial's `search`.
+    """
+    return place in state.started and all(trial.search != place for trial in state.runner.trials.all())
+
+
 def _model_of(trial: Trial, runner: TrialRunner) -> Model | None:
     """It names the trial's feature set if that still has the same features, and otherwise lists them."""
     with suppress(InputError):  # The set is gone, or the recipe names code of the user's.

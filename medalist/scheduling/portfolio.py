@@ -1,6 +1,5 @@
 """The default models as a proposer: each gets a share of the free time that follows its expected gain."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -11,9 +10,10 @@ from medalist.model.model import Model
 from medalist.model.training.runner import TrialRunner
 from medalist.model.trials.trial import Trial
 from medalist.runtime.keys import content_key
+from medalist.scheduling.budget import Budget
 from medalist.scheduling.default_models import Entry, default_models, is_nearly_linear
 from medalist.scheduling.members import LEAST_WEIGHT
-from medalist.scheduling.presets import effective_rows
+from medalist.scheduling.probes import probe_splits, whole_or_probe
 from medalist.scheduling.proposer import FIRST, Action, Proposer, RunState
 
 LARGE_GAIN = 0.02
@@ -22,11 +22,6 @@ LEAST_SHARE, MOST_SHARE = 0.35, 0.6
 """Of the free time, for one model."""
 LAST_SHARE = 0.85
 """For a model that was passed over, once the others have run."""
-ENOUGH_VALID_ROWS = 2000
-"""So many tell well enough what a model is worth. Rare classes need more, and so do time folds."""
-ENOUGH_LATER_ROWS = 10_000
-PROBE_SHARE = 0.35
-"""Of a model's allowance, for its first splits. The rest is kept for the further splits of those that earn them."""
 FAR_BEHIND = 0.2
 """Of the best smooth loss. The other presets of a family that trails by more go to the end of the list."""
 WARM_UP_SHARE = 0.04
@@ -70,7 +65,11 @@ class Portfolio(Proposer):
                 allowance, is_first = share * state.budget.free, place == 0 and len(waiting) == len(self.entries)
                 if is_first and not state.budget.affordable(entry.model, allowance):
                     allowance = MOST_SHARE * state.budget.free
-                if model := self._version(state, entry.model, allowance, is_first):
+                if is_first:
+                    model: Model | None = self._first_version(state.budget, entry.model, allowance)
+                else:
+                    model = whole_or_probe(state.budget, entry.model, allowance, self._probe_splits)
+                if model:
                     effort = state.budget.cost(model) / state.budget.cost(model.replace(learner=entry.model.learner))
                     gain = entry.gain if entry.gain >= FIRST else entry.gain * effort**0.25
                     action = state.fit(model, gain, allowance, self._place(entry))
@@ -87,35 +86,23 @@ class Portfolio(Proposer):
         useful = {trial.learner for trial, weight in state.weights.items() if weight >= LEAST_WEIGHT}
         return {trial.learner for trial in self._losses} - near - useful
 
-    def _version(self, state: RunState, model: Model, allowance: float, must_run: bool) -> Model | None:
-        """On a large table, a thorough model on few splits, or on a sample, is better than a hasty one on all."""
-        budget, runner = state.budget, self.runner
-        whole = budget.affordable(model, allowance)
-        if not (splits := self.probes and self._first_splits):
-            return whole or (_quickest(runner, model) if must_run else None)
-        probe = model.replace(splits=splits)
-        if budget.can_afford(model, PROBE_SHARE * allowance):
-            return model
-        if not must_run:
-            return budget.affordable(probe, PROBE_SHARE * allowance) or budget.affordable(probe, allowance)
-        if whole and not budget.is_hasty(whole, model):
-            return whole.replace(splits=splits)  # Its true cost is then known before the other splits are begun.
-        if version := budget.affordable(probe, PROBE_SHARE * allowance) or budget.affordable(probe, allowance):
+    def _first_version(self, budget: Budget, model: Model, allowance: float) -> Model:
+        """The first model must run, if only at its quickest and on a sample."""
+        runner, splits = self.runner, self._probe_splits
+        version = whole_or_probe(budget, model, allowance, splits)
+        if splits and version is not model:
+            whole = budget.affordable(model, allowance)
+            if whole and not budget.is_hasty(whole, model):
+                return whole.replace(splits=splits)  # Its true cost is then known before the other splits are begun.
+        if version:
             return version
-        rows, quickest = runner.size(model).rows, _quickest(runner, probe)
-        return quickest.replace(sample=max(WARM_UP_ROWS, int(rows * allowance / budget.cost(quickest))))
+        quickest = model.replace(learner=model.learner.efforts(runner.size(model))[-1], splits=splits)
+        rows = int(runner.size(model).rows * allowance / budget.cost(quickest))
+        return quickest.replace(sample=max(WARM_UP_ROWS, rows)) if splits else quickest
 
     @cached_property
-    def _first_splits(self) -> int | None:
-        """How many splits tell what a model is worth, if that is no more than half of them."""
-        c, folds = self.runner.competition, self.runner.folds
-        most = folds.n_splits // 2
-        if folds.kind.name == "time":
-            return 1 if most and len(folds.valid(folds.n_splits - 1)) >= ENOUGH_LATER_ROWS else None
-        size = replace(self.runner.size(self.entries[0].model), rows=len(folds.valid(0)))
-        if most * size.rows < ENOUGH_VALID_ROWS:
-            return None
-        return min(most, math.ceil(ENOUGH_VALID_ROWS / max(effective_rows(c.task, c.labels, size), 1)))
+    def _probe_splits(self) -> int | None:
+        return probe_splits(self.runner, self.entries[0].model) if self.probes else None
 
     def _warm_up(self, state: RunState) -> Action | None:
         """In a long run, a quick first trial puts a submission on disk and shows what boosting costs here."""
@@ -137,7 +124,3 @@ class Portfolio(Proposer):
         if entry not in self._places:
             self._places[entry] = f"portfolio {content_key(self.runner.key(self.runner.resolve(entry.model)))}"
         return self._places[entry]
-
-
-def _quickest(runner: TrialRunner, model: Model) -> Model:
-    return model.replace(learner=model.learner.efforts(runner.size(model))[-1])

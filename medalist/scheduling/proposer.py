@@ -27,11 +27,13 @@ class Action:
         cost: In core seconds.
         start: Begins the work and returns at once. The future ends with a trial, or with anything else for work
             that only prepares one. None means that there was nothing to do after all.
+        is_due: For an action that ends a run: it must start now if it is to finish.
     """
 
     gain: float
     cost: float
     start: Callable[[], Future[Any] | None]
+    is_due: bool = False
 
 
 @dataclass(eq=False)

@@ -7,11 +7,16 @@ from typing import Any
 
 from medalist.model.model import Model
 from medalist.model.trials.trial import Trial
-from medalist.scheduling.members import members
+from medalist.scheduling.members import is_running, members
 from medalist.scheduling.proposer import Action, Proposer, RunState
 
-GAIN = 0.01
-"""For a member with all of the ensemble's weight. Out-of-fold predictions cannot show it."""
+ROWS_GAIN, MODEL_GAIN = 0.01, 0.02
+"""For a member with all of the ensemble's weight: from the further rows, and from a second model to average.
+
+Out-of-fold predictions cannot show either.
+"""
+DUE_SHARE = 0.6
+"""A refit that would take this share of the time left cannot wait for the end."""
 
 
 class Refits(Proposer):
@@ -22,14 +27,24 @@ class Refits(Proposer):
     def propose(self, state: RunState) -> Iterator[Action]:
         runner = state.runner
         for trial, model, weight in members(state):
-            # A member that lacks splits gains as much from one of those, which is validated too.
-            is_whole = not (model.sample or model.splits)
-            gains = model.test_mode == "average" and is_whole and not model.learner.learns_from_valid
-            if gains and f"refitted {trial.key}" not in state.started:
-                more_rows = runner.competition.n_train / runner.size(model).rows
-                cost = 1.1 * more_rows * trial.seconds / len(trial.rounds)
-                if cost / model.learner.resources(runner.size(model), runner.executor.gpus).cores < runner.clock.left:
-                    yield Action(GAIN * weight, cost, partial(_start, state, trial, model))
+            is_open = f"refitted {trial.key}" not in state.started and not is_running(state, f"improved {trial.key}")
+            if gains_from_refit(model) and is_open:
+                size, fits = runner.size(model), len(runner.splits_of(model))
+                cost = runner.competition.n_train / size.rows * trial.seconds / fits
+                wall = cost / runner.executor.grant(model.learner.resources(size, runner.executor.gpus)).cores
+                if wall < runner.clock.left:
+                    gain = weight * (ROWS_GAIN + MODEL_GAIN / (fits * (fits + 1)))
+                    is_due = wall > DUE_SHARE * runner.clock.left
+                    yield Action(gain, cost, partial(_start, state, trial, model), is_due)
+
+
+def gains_from_refit(model: Model) -> bool:
+    """Return whether a fit on all rows would tell a model's test predictions anything new.
+
+    Args:
+        model: Resolved.
+    """
+    return model.test_mode == "average" and not (model.sample or model.learner.learns_from_valid)
 
 
 def _start(state: RunState, trial: Trial, model: Model) -> Future[Trial]:

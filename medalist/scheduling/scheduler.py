@@ -14,8 +14,8 @@ from medalist.scheduling.proposer import FIRST, Action, Proposer, RunState
 PRIOR_GAIN = 0.02
 """A proposer's record starts as if it had promised and delivered this much."""
 TOO_LATE = 0.7
-"""Seconds before the end, from which nothing more is started."""
-MOST_HELD_BACK = 0.15
+"""Seconds before the end, from which only closing actions are started."""
+MOST_HELD_BACK = 0.25
 """Of the whole budget, for the closing actions."""
 WEIGHING_SHARE = 0.05
 """Of the time, for blending the trials: the coordinator's core is taken from the workers."""
@@ -67,19 +67,20 @@ class Scheduler:
         budget.held_back, offers = 0.0, []
         unknown = (*self._pending.values(), *self._unweighed.values())
         self.state.is_opening = any(action.gain >= FIRST for _, action in unknown)
-        if self.state.weights and self.state.runner.clock.left < TOO_LATE * slowness():
-            return None
+        is_late = bool(self.state.weights) and self.state.runner.clock.left < TOO_LATE * slowness()
         # Closing actions are sized first, with all the free time, and the others then get what those leave.
         for place, proposer in sorted(enumerate(self.proposers), key=lambda item: not item[1].closes):
             closes, free = proposer.closes, budget.free + budget.held_back
             actions = [
                 a for a in proposer.propose(self.state) if a.cost <= (free if closes else budget.free) or not a.cost
             ]
-            offers += [(closes, place, action) for action in actions]
+            offers += [(closes and not action.is_due, place, action) for action in actions]
             if closes:
                 held = budget.held_back + sum(action.cost for action in actions)
                 budget.held_back = min(held, MOST_HELD_BACK * budget.whole)
-        if self._pending and budget.free > 2 * budget.held_back:
+        if is_late:
+            offers = [offer for offer in offers if offer[0] or offer[2].is_due]
+        elif self._pending and budget.free > 2 * budget.held_back:
             offers = [offer for offer in offers if not offer[0]]  # What is under way may yet lead to more.
         best = max(offers, key=lambda offer: (not offer[0], self._gain_per_second(*offer[1:])), default=None)
         return best and best[1:]
@@ -108,8 +109,10 @@ class Scheduler:
         state.valid, state.loss = blend.valid, blend.loss
         new_weight = sum(state.weights.get(trial, 0.0) for trial in news) or 1.0
         for trial, (place, action) in news.items():
-            if action.gain < FIRST:
+            if action.gain < FIRST and not self.proposers[place].closes:
                 # A trial lowers the loss only on the splits that it has.
                 self._promised[place] += action.gain / (1 + trial.split_scores.count(None))
                 self._delivered[place] += gain * state.weights.get(trial, 0.0) / new_weight
-        self._weigh_after = started + (time.monotonic() - started) / WEIGHING_SHARE
+        seconds = time.monotonic() - started
+        # Near the end, the last actions must be chosen by fresh weights.
+        self._weigh_after = started + min(seconds / WEIGHING_SHARE, max(3 * seconds, 0.1 * state.runner.clock.left))

@@ -12,11 +12,13 @@ from typing import Literal
 from medalist.feature.base import Feature
 from medalist.feature.engine.profile import DataProfile
 from medalist.feature.tabular.input_columns import InputColumns
-from medalist.feature.text.hub import announcement, hub_files, local_model
-from medalist.feature.text.reading import Reading
+from medalist.feature.text.hub import announcement, download, hub_files, local_model
+from medalist.feature.text.reading import STATIC_ENGLISH, Reading
 from medalist.feature.text.tokens import source
+from medalist.model.learners.base import Learner
 from medalist.model.learners.kernel import SVM
 from medalist.model.learners.light_gbm import LightGBM
+from medalist.model.learners.linear import Linear
 from medalist.model.learners.transformer.costs import STARTUP_SECONDS, Speed
 from medalist.model.learners.transformer.learner import Transformer
 from medalist.model.learners.transformer.plans import Plan, Workload
@@ -26,13 +28,15 @@ from medalist.model.training.run import Bounds
 from medalist.model.training.runner import TrialRunner
 from medalist.model.trials.trial import Trial
 from medalist.runtime.errors import InputError, TaskError
+from medalist.runtime.machine import slowness
 from medalist.runtime.resources import Resources
 from medalist.runtime.spec import revive
 from medalist.runtime.threads import in_thread
+from medalist.scheduling.probes import probe_splits, whole_or_probe
 from medalist.scheduling.proposer import Action, Proposer, RunState
 
-LEAST_SECONDS = 45
-"""With less time left, no model is downloaded or imported."""
+LEAST_SECONDS, LEAST_STATIC_SECONDS = 45, 8
+"""With less time left, no encoder is downloaded or imported, and no static embeddings are."""
 LEAST_TEXT_SHARE = 0.3
 """Of the models' importances. Below it, the text is a side issue."""
 LEAST_WEIGHT = 0.1
@@ -40,13 +44,21 @@ LEAST_WEIGHT = 0.1
 
 # Where text is all that matters: the share of the loss that each step saves, and of the free time that it may take.
 EMBEDDING_GAIN, EMBEDDING_SHARE = 0.04, 0.35
+STATIC_GAIN = 0.03
 TUNING_GAIN, TUNING_SHARE = 0.08, 0.65
 WALL_SHARE = 0.7
 """Of the time left, for one step from start to end."""
 EMBEDDING_BYTES = 16
 """For each value of an embedding, with the copies that computing and storing it make."""
 BYTES_PER_TOKEN = 4.5
+STATIC_SECONDS = 2.2e-6
+"""For one token."""
 MAX_TOKENS, GPU_MAX_TOKENS = 128, 256
+ON_EMBEDDINGS = (
+    Linear(form="scaled"),
+    LightGBM(learning_rate=0.03, num_leaves=12, colsample_bytree=0.25, max_bin=63),
+    SVM(gamma=0.25, C=2.0),
+)
 
 
 @dataclass(eq=False)
@@ -75,7 +87,7 @@ class PretrainedText(Proposer):
             state: The run so far.
         """
         runner = state.runner
-        if not self._has_looked and LEAST_SECONDS <= runner.clock.left < math.inf:
+        if not self._has_looked and LEAST_STATIC_SECONDS <= runner.clock.left < math.inf:
             if (share := text_share(runner)) is None:
                 return
             self._has_looked = True
@@ -128,6 +140,8 @@ class _Work:
         self.hoped = Speed(6 if self.reading.is_english else 12, 384, tokens.mean(), 5e-7 if self.gpus else 1.2e-5)
 
     def actions(self, state: RunState) -> Iterator[Action]:
+        if self.reading.is_english and not self.chosen:
+            yield from self._static(state)
         yield from self._embedding(state, self.frozen, self.hoped, EMBEDDING_GAIN)
         yield from self._tuning(state, self.small, self.hoped, TUNING_GAIN)
         earning = [t for t, weight in state.weights.items() if t.search.startswith("tuned ") and weight >= LEAST_WEIGHT]
@@ -139,24 +153,44 @@ class _Work:
             yield from self._embedding(state, self.large, hoped, EMBEDDING_GAIN / 2)
             yield from self._tuning(state, self.large, hoped, TUNING_GAIN / 2)
 
+    def _static(self, state: RunState) -> Iterator[Action]:
+        """Static embeddings take a second or two, so even a short run gets them."""
+        cost = slowness() * (0.2 + STATIC_SECONDS * self.hoped.tokens * self.reading.distinct_rows)
+        if self._can_embed(state, STATIC_ENGLISH, cost, width=256):
+            yield Action(STATIC_GAIN * self.share, cost, partial(self._embed, state, STATIC_ENGLISH))
+        yield from self._on_embeddings(state, STATIC_ENGLISH, STATIC_GAIN)
+
     def _embedding(self, state: RunState, name: str, hoped: Speed, gain: float) -> Iterator[Action]:
-        trees = LightGBM(learning_rate=0.03, num_leaves=12, colsample_bytree=0.25, max_bin=63)
-        places = {f"embedded {name} {learner.name}": learner for learner in (trees, SVM(gamma=0.25, C=2.0))}
-        if not (learners := {place: learner for place, learner in places.items() if self._is_open(state, place)}):
+        speed = self._speed(name) or hoped
+        cost = STARTUP_SECONDS + speed.forward(self.reading.distinct_rows)
+        if self._can_embed(state, name, cost, speed.width):
+            yield from self._once_timed(state, name, Action(gain * self.share, cost, partial(self._embed, state, name)))
+        yield from self._on_embeddings(state, name, gain)
+
+    def _can_embed(self, state: RunState, name: str, cost: float, width: int) -> bool:
+        runner = self.runner
+        memory = EMBEDDING_BYTES * width * len(self.reading.columns) * len(runner.competition.rows)
+        return (
+            name not in self.embedded
+            and cost <= min(EMBEDDING_SHARE * self.share * state.budget.free, WALL_SHARE * runner.clock.left)
+            and memory <= runner.executor.memory_per_slot()
+            and bool(self._open_learners(state, name))
+        )
+
+    def _on_embeddings(self, state: RunState, name: str, gain: float) -> Iterator[Action]:
+        if not (name in self.embedded and self.embedded[name].done() and self.embedded[name].result()):
             return
-        gain, allowance = gain * self.share, EMBEDDING_SHARE * self.share * state.budget.free
-        if name not in self.embedded:
-            speed, executor = self._speed(name) or hoped, self.runner.executor
-            cost = STARTUP_SECONDS + speed.forward(self.reading.distinct_rows)
-            memory = EMBEDDING_BYTES * speed.width * len(self.reading.columns) * len(self.runner.competition.rows)
-            if cost <= min(allowance, WALL_SHARE * self.runner.clock.left) and memory <= executor.memory_per_slot():
-                yield from self._once_timed(state, name, Action(gain, cost, partial(self._embed, state, name)))
-        elif self.embedded[name].done() and self.embedded[name].result():
-            for place, learner in learners.items():
-                features = [*(self.runner.feature_set(Model(learner)).features or ()), *self.reading.embeddings(name)]
-                if model := state.budget.affordable(Model(learner, features=features), allowance):
-                    start = partial(self._start, state, place, model, state.budget.bounds(allowance))
-                    yield Action(gain / len(places), state.budget.cost(model), start)
+        allowance = EMBEDDING_SHARE * self.share * state.budget.free
+        for place, learner in self._open_learners(state, name).items():
+            features = [*(self.runner.feature_set(Model(learner)).features or ()), *self.reading.embeddings(name)]
+            whole = Model(learner, features=features)
+            if model := whole_or_probe(state.budget, whole, allowance, probe_splits(self.runner, whole)):
+                start = partial(self._start, state, place, model, state.budget.bounds(allowance))
+                yield Action(gain * self.share / len(ON_EMBEDDINGS), state.budget.cost(model), start)
+
+    def _open_learners(self, state: RunState, name: str) -> dict[str, Learner]:
+        places = {f"embedded {name} {learner.name}": learner for learner in ON_EMBEDDINGS}
+        return {place: learner for place, learner in places.items() if self._is_open(state, place)}
 
     def _tuning(self, state: RunState, name: str, hoped: Speed, gain: float) -> Iterator[Action]:
         if not self._is_open(state, place := f"tuned {name}"):
@@ -182,24 +216,24 @@ class _Work:
         """Offer an action, or the timing of its model if that is still to do, with the same gain per second."""
         if self._speed(name):
             yield action
-        elif name not in self.timings and self.runner.clock.left >= LEAST_SECONDS and not self._is_waiting_or_offline():
+        elif name not in self.timings and self.runner.clock.left >= LEAST_SECONDS and self._may_fetch(name):
             gain = action.gain * STARTUP_SECONDS / action.cost
             yield Action(
                 gain, STARTUP_SECONDS, lambda: self.timings.setdefault(name, in_thread(self._time, state, name))
             )
 
-    def _is_waiting_or_offline(self) -> bool:
-        return not all(map(self._speed, self.timings))
+    def _may_fetch(self, name: str) -> bool:
+        """One model is fetched at a time, and after a failure none that needs a download."""
+        static = self.embedded.get(STATIC_ENGLISH)
+        is_online = static is None or (static.done() and static.result())
+        return all(map(self._speed, self.timings)) and bool(is_online or local_model(name))
 
     def _speed(self, name: str) -> Speed | None:
         return timing.result() if (timing := self.timings.get(name)) and timing.done() else None
 
     def _time(self, state: RunState, name: str) -> Speed | None:
         try:
-            files = {} if local_model(name) else hub_files(name)
-            if files:
-                state.say(announcement(name, files))
-            arguments = name, list(files), self.reading.sample, self.max_tokens
+            arguments = name, _files_to_fetch(state, name), self.reading.sample, self.max_tokens
             return self.runner.executor.submit(
                 measure_speed,
                 {},
@@ -215,6 +249,8 @@ class _Work:
     def _embed(self, state: RunState, name: str) -> Future[bool]:
         def compute() -> bool:
             try:
+                if files := _files_to_fetch(state, name):
+                    download(name, files)
                 return bool(self.runner.blocks(self.reading.embeddings(name), 0))
             except InputError as error:
                 state.say(f"Going on without text embeddings. {error}")
@@ -250,3 +286,11 @@ class _Work:
         """A fit that runs late takes fewer steps. Its model is kept even if large, as a refit would be slow."""
         not_after, most_bytes = time.time() + 0.95 * self.runner.clock.left, self.runner.trials.models.budget / 2
         return Bounds(1.5 * longest_fit, not_after, timeout=4 * longest_fit + 60, model_bytes=most_bytes)
+
+
+def _files_to_fetch(state: RunState, name: str) -> list[str]:
+    """The files of a model that is not on this machine, whose download it announces."""
+    files = {} if local_model(name) else hub_files(name)
+    if files:
+        state.say(announcement(name, files))
+    return list(files)

@@ -134,6 +134,14 @@ class TrialRunner:
         """
         return run.spent if (run := self._runs.get(trial)) else 0.0
 
+    def cores_of(self, work: Future[Any]) -> int:
+        """Return the most cores that some work can use at once: for a trial, those of its open fits.
+
+        Args:
+            work: What `start` returned, or any other future.
+        """
+        return max(1, run.demand) if (run := self._runs.get(work)) else self.executor.slots
+
     def stop(self) -> None:
         """Abandon the trials under way. Once it returns, none of them will write anything."""
         self.executor.abort_all()

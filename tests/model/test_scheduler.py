@@ -5,6 +5,7 @@ from typing import ClassVar
 import numpy as np
 import pytest
 from runtime_kit import ThreadExecutor
+from support import wait_until
 
 from medalist import Learner, LightGBM, Linear, Model, Numbers, RealMLP, Uniform
 from medalist.ensemble.stack import Stack
@@ -89,15 +90,33 @@ def test_a_member_is_improved_step_by_step_and_a_second_run_repeats_nothing(make
     assert len({trial.key for trial in runner.trials.all()} - before) == 1
 
 
-def test_a_refit_keeps_the_folds_predictions_and_shares_the_test_rows(make_runner):
-    runner, learner = make_runner(), LightGBM(learning_rate=0.2)
-    (first,) = runner.run([learner])
+@pytest.mark.parametrize(("splits", "models"), [(None, 4), (1, 2)])
+def test_a_refit_keeps_the_folds_predictions_and_shares_the_test_rows(make_runner, splits, models):
+    runner, model = make_runner(), Model(LightGBM(learning_rate=0.2), splits=splits)
+    (first,) = runner.run([model])
     schedule(runner, Refits())
     (both,) = runner.trials.usable()
-    (alone,) = make_runner(folder="alone").run([Model(learner, test_mode="refit")])
+    (alone,) = make_runner(folder="alone").run([model.replace(test_mode="refit")])
     np.testing.assert_array_equal(both.predictions.valid, first.predictions.valid)
     np.testing.assert_allclose(both.predictions.test, (first.predictions.test + alone.predictions.test) / 2, atol=1e-6)
-    assert len(runner.trials.models.load(both.key)) == 4
+    assert len(runner.trials.models.load(both.key)) == models
+
+
+def test_a_slow_fit_on_one_core_leaves_the_other_cores_time_free(make_runner, tmp_path):
+    class Waiter(Sleeper):
+        def fit(self, X, y):
+            (tmp_path / "fitting").touch()
+            wait_until((tmp_path / "go").exists)
+
+    runner = make_runner()
+    with ThreadExecutor(4) as runner.executor:
+        runner.clock = Clock(1000)
+        budget, work = Budget(runner), runner.start(Model(Waiter(shift=1), splits=1))
+        wait_until((tmp_path / "fitting").exists)
+        budget.charge(work, 1e6)
+        assert 2500 < budget.free < 3000
+        (tmp_path / "go").touch()
+        work.result()
 
 
 @pytest.mark.parametrize("is_shuffled", [False, True])
@@ -126,8 +145,8 @@ def test_a_refit_keeps_its_trials_features_when_their_set_has_changed(make_runne
 
 
 def test_a_preset_starts_on_few_splits_and_gets_the_rest_if_the_ensemble_takes_it(make_runner, monkeypatch):
-    monkeypatch.setattr("medalist.scheduling.portfolio.ENOUGH_VALID_ROWS", 50)
-    monkeypatch.setattr("medalist.scheduling.portfolio.PROBE_SHARE", 1e-6)
+    monkeypatch.setattr("medalist.scheduling.probes.ENOUGH_VALID_ROWS", 50)
+    monkeypatch.setattr("medalist.scheduling.probes.PROBE_SHARE", 1e-6)
     runner = make_runner()
     schedule(runner, Portfolio(runner), count=2)
     probes = {trial.key: trial for trial in runner.trials.usable()}

@@ -11,7 +11,7 @@ import pytest
 from filelock import FileLock
 from support import PATIENCE, Folder, contents, refusal, wait_until
 
-KILLS = 5
+KILLS = 10
 KILLABLE = """
     import itertools, sys
     settings.extra_features = [TargetEncoding(["colour"])]

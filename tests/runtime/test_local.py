@@ -5,6 +5,7 @@ import sys
 import threading
 import time
 from concurrent.futures import CancelledError
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -192,7 +193,7 @@ def test_each_executors_workers_get_the_present_folder_and_variables_and_their_o
         monkeypatch.chdir(tmp_path / name)
         monkeypatch.setenv("COLOUR", name)
         with LocalExecutor(1, preload=["numpy.random"]) as executor:
-            task = executor.submit(lambda _: (os.getcwd()[-1], os.environ["COLOUR"], np.random.random()), {})
+            task = executor.submit(lambda _: (Path.cwd().name, os.environ["COLOUR"], np.random.random()), {})
             seen.append(task.result(PATIENCE))
     assert [each[:2] for each in seen] == [("a", "a"), ("b", "b")]
     assert seen[0][2] != seen[1][2]

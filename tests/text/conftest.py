@@ -48,6 +48,21 @@ def tiny(tmp_path_factory):
     return save_encoder(tmp_path_factory.mktemp("tiny"))
 
 
+@pytest.fixture(scope="session")
+def static(tmp_path_factory):
+    """In Model2Vec's format. Each token's vector is a unit vector, and the unknown token's is the last."""
+    from safetensors.numpy import save_file
+    from tokenizers import Tokenizer, models, pre_tokenizers
+
+    folder, words = tmp_path_factory.mktemp("static"), [*MOODS, *FILLER, "[UNK]"]
+    tokenizer = Tokenizer(models.WordLevel({word: place for place, word in enumerate(words)}, "[UNK]"))
+    tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
+    tokenizer.save(str(folder / "tokenizer.json"))
+    save_file({"embeddings": np.eye(len(words), dtype=np.float32)}, folder / "model.safetensors")
+    (folder / "config.json").write_text('{"model_type": "model2vec"}')
+    return str(folder)
+
+
 @pytest.fixture(scope="package")
 def executor():
     with LocalExecutor(1) as executor:

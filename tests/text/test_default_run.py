@@ -35,7 +35,7 @@ def test_a_long_run_embeds_and_fine_tunes_and_a_second_one_repeats_nothing(make_
     runner = make_runner(limit=LONG)
     assert exhaust(runner, PretrainedText(tiny))[0] == []
     made = [trial.learner for trial in runner.trials.usable() if trial.search]
-    assert sorted(made) == ["lightgbm", "svm", "transformer"]
+    assert sorted(made) == ["lightgbm", "linear", "svm", "transformer"]
     assert exhaust(make_runner(limit=LONG), PretrainedText(tiny)) == ([], 0)
 
 
@@ -49,8 +49,8 @@ def test_a_model_that_earns_weight_is_validated_on_the_other_splits_and_kept(mak
     assert sorted(runner.trials.models.load(whole.key)) == [0, 1, 2]
 
 
-@pytest.mark.parametrize(("limit", "model"), [(30, None), (np.inf, None), (LONG, False)])
-def test_nothing_is_offered_in_a_short_run_a_counted_run_or_when_turned_off(make_runner, offline, limit, model):
+@pytest.mark.parametrize(("limit", "model"), [(5, None), (np.inf, None), (LONG, False)])
+def test_nothing_is_offered_in_the_last_seconds_a_counted_run_or_when_turned_off(make_runner, offline, limit, model):
     assert exhaust(make_runner(limit=limit), PretrainedText(model)) == ([], 0)
 
 
@@ -62,6 +62,15 @@ def test_nothing_is_offered_where_the_text_does_not_matter(make_runner, offline)
 def test_offline_the_run_says_one_line_and_goes_on(make_runner, offline):
     (line,), taken = exhaust(make_runner(limit=LONG), PretrainedText())
     assert line.startswith("Going on without") and "could not be downloaded" in line and taken == 1
+
+
+def test_even_a_short_run_learns_from_static_embeddings(make_runner, static, monkeypatch):
+    monkeypatch.setattr("medalist.scheduling.text.STATIC_ENGLISH", static)
+    monkeypatch.setattr("medalist.scheduling.text.LEAST_SECONDS", 2 * LONG)
+    runner = make_runner(limit=LONG)
+    exhaust(runner, PretrainedText())
+    made = {trial.learner: trial.score for trial in runner.trials.usable() if trial.search}
+    assert sorted(made) == ["lightgbm", "linear", "svm"] and made["linear"] < 0.3
 
 
 def test_a_wrong_folder_is_refused_at_once(tmp_path):

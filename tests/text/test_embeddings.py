@@ -6,6 +6,7 @@ from medalist import EmbeddingSimilarity, InputError, SentenceEmbedding
 from medalist.feature.store import fit_now
 from medalist.feature.text.checkpoint import copy_checkpoints
 from medalist.feature.text.hub import SMALL_ENGLISH, find_model
+from medalist.feature.text.reading import STATIC_ENGLISH
 
 SEARCHES = {
     "q": ["soup"] * 4 + ["bread"] * 4,
@@ -17,6 +18,14 @@ def test_vectors_have_length_one_and_blanks_are_zero(tiny):
     vectors = output(SentenceEmbedding("t", tiny), toy(SEARCHES, text=SEARCHES)).to_numpy()
     np.testing.assert_allclose(np.linalg.norm(vectors, axis=1), [1, 1, 1, 0, 1, 1, 1, 1], atol=1e-5)
     assert np.array_equal(vectors[0], vectors[7]) and not np.allclose(vectors[0], vectors[1])
+
+
+def test_a_static_vector_is_the_mean_of_the_known_tokens_up_to_the_limit(static):
+    texts = {"t": ["awful <b>superb</b> superb", "decent zebra", "zebra", None, "awful awful awful decent"]}
+    vectors = output(SentenceEmbedding("t", static, max_tokens=3), toy(texts, text=texts)).to_numpy()
+    expected = [[0.2**0.5, 0, 0.8**0.5], [0, 1, 0], [0, 0, 0], [0, 0, 0], [1, 0, 0]]
+    np.testing.assert_allclose(vectors[:, :3], expected, atol=1e-6)
+    assert not vectors[:, 3:].any()
 
 
 def test_similarities_are_relative_to_the_query_and_hold_for_new_rows(tiny):
@@ -43,13 +52,14 @@ def test_offline_the_error_names_the_model(offline):
         find_model(SMALL_ENGLISH)
 
 
-def test_the_default_model_knows_synonyms():
+@pytest.mark.parametrize("model", [SMALL_ENGLISH, STATIC_ENGLISH])
+def test_the_default_models_know_synonyms(model):
     try:
-        find_model(SMALL_ENGLISH)
+        find_model(model)
     except InputError:
         pytest.skip("the Hugging Face hub is out of reach")
     columns = {"q": ["sofa"] * 4, "t": ["leather couch", "petrol chainsaw", None, "sofa"]}
-    feature = EmbeddingSimilarity(SentenceEmbedding("q"), SentenceEmbedding("t"))
+    feature = EmbeddingSimilarity(SentenceEmbedding("q", model), SentenceEmbedding("t", model))
     couch, chainsaw, blank, _ = output(feature, toy(columns, text=columns))["q / t embedding cosine"]
     assert couch > chainsaw + 0.3
     assert np.isnan(blank)
