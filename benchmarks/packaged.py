@@ -5,6 +5,7 @@ python benchmarks/packaged.py ../shared --work runs [NAME ...]
 
 A competition that has no output folder in --work is run first, with any further options such as --trials 2.
 predict.py runs in a new process with no network, on a copy of the input folder that lacks the training file.
+With --python, it runs in another environment, such as a new one that has only the packages' requirements.
 """
 
 import argparse
@@ -25,7 +26,7 @@ from measure import markdown, run_medalist
 WITHOUT_NETWORK = ["unshare", "--map-root-user", "--net"]
 
 
-def check_package(inputs: Path, output: Path) -> dict:
+def check_package(inputs: Path, output: Path, python: Path) -> dict:
     """Package an output folder, run the package, and compare what it writes with the submission."""
     with tempfile.TemporaryDirectory() as temporary:
         package, hidden, path = (Path(temporary, name) for name in ("package", "input", "submission.csv"))
@@ -33,7 +34,7 @@ def check_package(inputs: Path, output: Path) -> dict:
         packaging = run_medalist(["package", package, "--input", inputs, "--output", output], log)
         shutil.copytree(inputs, hidden, ignore=shutil.ignore_patterns("train.*"))
         environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
-        command = [*WITHOUT_NETWORK, sys.executable, package / "predict.py", hidden, path]
+        command = [*WITHOUT_NETWORK, python, package / "predict.py", hidden, path]
         started, before = time.monotonic(), os.times()
         subprocess.run(command, cwd=temporary, env=environment, check=True, stdout=subprocess.DEVNULL)
         seconds, after = time.monotonic() - started, os.times()
@@ -60,6 +61,7 @@ def main() -> None:
     parser.add_argument("shared", type=Path, help="holds competitions/ and score.py")
     parser.add_argument("names", nargs="*", help="by default all")
     parser.add_argument("--work", type=Path, help="the --work folder of competitions.py")
+    parser.add_argument("--python", type=Path, default=sys.executable, help="the interpreter for predict.py")
     arguments, passed_on = parser.parse_known_intermixed_args()
     shared, rows = arguments.shared.resolve(), []
     with tempfile.TemporaryDirectory() as temporary:
@@ -71,7 +73,7 @@ def main() -> None:
                 walls[name] = run_competition(
                     shared, shared / "competitions" / name, work / name, passed_on or ["--time-limit", "30"]
                 )["wall s"]
-            row = check_package(shared / "competitions" / name / "input", work / name)
+            row = check_package(shared / "competitions" / name / "input", work / name, arguments.python)
             wall = walls.get(name, np.nan)
             rows.append({"competition": name, **row, "run s": wall, "share": round(row["predict s"] / wall, 2)})
             print(rows[-1], file=sys.stderr)

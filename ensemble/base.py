@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import compress
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -173,10 +174,22 @@ class Combination(Ensemble):
         valid = np.full((len(folds.scored_rows), runner.competition.task.width), np.nan)
         for present in np.unique(covers[:, covers.any(axis=0)], axis=1).T:
             here = np.flatnonzero((present == covers.T).all(axis=1)[folds.scored_splits])
-            answers = (members[member].predictions.valid[here] for member in np.flatnonzero(present).tolist())
-            shares = weights[present] / weights[present].sum()
-            valid[here] = self._combine_own(answers, shares, runner.competition, folds.scored_rows[here])
+            valid[here] = self._blend_of_some(runner, members, weights, None, present, here)
         return Weighing(weights, valid)
+
+    def _blend_of_some(
+        self,
+        runner: "TrialRunner",
+        members: Sequence[Trial],
+        weights: np.ndarray,
+        params: Mapping[str, Any] | None,
+        present: np.ndarray,
+        rows: np.ndarray,
+    ) -> np.ndarray:
+        """The out-of-fold blend of the members in the mask `present`, at some positions among the scored rows."""
+        answers = (member.predictions.valid[rows] for member in compress(members, present))
+        shares = weights[present] / weights[present].sum()
+        return self._combine_own(answers, shares, runner.competition, runner.folds.scored_rows[rows], params)
 
     def _combine_own(
         self,
@@ -211,12 +224,7 @@ class Combination(Ensemble):
             level=1 + max(member.level for member in used),
             seconds=time.perf_counter() - started,
         )
-
-        def blend(present: np.ndarray, rows: np.ndarray) -> np.ndarray:
-            own = (member.predictions.valid[rows] for member in compress(used, present))
-            shares = weights[present] / weights[present].sum()
-            return self._combine_own(own, shares, competition, runner.folds.scored_rows[rows], weighing.params)
-
+        blend = partial(self._blend_of_some, runner, list(used), weights, weighing.params)
         tells = telling_splits(list(used), blend, runner.trials.scored_rows, runner.folds)[runner.folds.scored_splits]
         return runner.trials.add(trial, Predictions(np.where(tells[:, None], weighing.valid, np.nan), test))
 

@@ -7,8 +7,8 @@ import os
 import sys
 from pathlib import Path
 
-PRELOAD = ("medalist.model.training.fitting", "lightgbm")
-"""What every fit needs. It is imported for the workers while the data is read."""
+PRELOAD = ("medalist.model.training.fitting", "medalist.feature.store", "lightgbm", "sklearn.linear_model")
+"""What nearly every run needs. It is imported for the workers while the data is read."""
 
 
 def obstacle() -> str:

@@ -3,9 +3,17 @@ from pathlib import Path
 
 import pytest
 
+from medalist.runtime.local import start_importing
 from medalist.runtime.spec import Spec
+from medalist.system import PRELOAD
 
 SHARED = Path(os.environ.get("MEDALIST_SHARED", Path(__file__).parents[2] / "shared"))
+
+
+@pytest.fixture(autouse=True, scope="session")
+def libraries_imported_once():
+    """Hundreds of tests start workers of their own, and importing would take most of their time."""
+    start_importing([*PRELOAD, "medalist.feature.engine.library", "sklearn.ensemble", "xgboost", "catboost", "torch"])
 
 
 @pytest.fixture(autouse=True)

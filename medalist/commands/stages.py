@@ -84,6 +84,8 @@ def _why_no_trial(workspace: Workspace, out_of_time: bool) -> str:
         _write_constant(workspace.competition, path)
         workspace.progress.say(f"{path} is a constant, in the right format.")
         return "No trial finished in time, so the submission is a constant. Raise --time-limit."
+    if not workspace.runner.feature_sets["default"].features and workspace.settings.features is None:
+        return "There is no column to learn from: each is the id or the target, or was left out as listed above."
     if failed := [trial for trial in trials if trial.status in ("failed", "skipped") and not trial.outdated]:
         reasons = dict.fromkeys(f"{trial.learner}: {trial.reason}" for trial in failed)
         return "Every trial failed. " + "; ".join(list(reasons)[:3])

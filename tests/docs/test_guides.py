@@ -35,19 +35,27 @@ def steps(guide):
     return found
 
 
-def follow(guide, folder):
-    script = "\n".join(
-        code if language == "sh" else f"python -c {shlex.quote(code)}" for language, code in steps(guide)
-    )
+def in_shell(script, folder):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     options = {"cwd": folder, "env": os.environ | {"PATH": path}, "timeout": 3 * PATIENCE}
-    done = subprocess.run(["bash", "-ec", script], capture_output=True, text=True, **options)
-    assert (done.returncode, done.stderr) == (0, ""), done.stdout + done.stderr
-    return done.stdout
+    return subprocess.run(["bash", "-ec", script], capture_output=True, text=True, **options)
+
+
+def follow(guide, folder, is_quick=True):
+    """To be quick, a block that has only medalist's commands runs in this process, which saves their imports."""
+    results = []
+    for language, code in steps(guide):
+        if is_quick and all(line.startswith("medalist ") for line in code.splitlines()):
+            results += [Folder(folder).call(*shlex.split(line, comments=True)[1:]) for line in code.splitlines()]
+        else:
+            results.append(in_shell(code if language == "sh" else f"python -c {shlex.quote(code)}", folder))
+    for done in results:
+        assert (done.returncode, done.stderr) == (0, ""), done.stdout + done.stderr
+    return "".join(done.stdout for done in results)
 
 
 def test_the_first_run(tmp_path):
-    assert "Estimate" in follow("first-run", tmp_path)
+    assert "Estimate" in follow("first-run", tmp_path, is_quick=False)
     assert Folder(tmp_path).summary()["cv"] > 0.98 and (tmp_path / "output/report.html").exists()
     assert json.loads((tmp_path / "output/submissions/s001.json").read_text())["public"] == 0.991
 

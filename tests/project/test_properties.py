@@ -69,6 +69,14 @@ def test_any_small_table_gives_a_valid_submission_or_a_clear_error(tmp_path_fact
     assert "failed" not in set(result.leaderboard["status"])
 
 
+@pytest.mark.parametrize("changes", [{}, {"models": None, "time_limit": 300}], ids=["listed", "default"])
+def test_a_table_with_no_usable_column_is_refused(changes, tmp_path):
+    train, test, _ = tables()
+    train, test = train[["id", "a", "y"]], test[["id"]].assign(a=None)
+    with pytest.raises(InputError, match="no column to learn from"):
+        project(tmp_path, train=train, test=test, features=None, **changes).run()
+
+
 @pytest.mark.parametrize("dropped", [[], ["id"]], ids=["with ids", "without"])
 def test_the_order_of_the_test_rows_changes_no_prediction(dropped, tmp_path):
     train, test = (table.drop(columns=dropped) for table in tables()[:2])

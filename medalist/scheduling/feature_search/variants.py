@@ -36,7 +36,7 @@ def best_models(state: RunState) -> list[Model]:
         if trial.kind == "model" and trial.feature_set == "default" and not any(map(trial.recipe.get, _NOT_PLAIN))
     ]
     for trial in sorted(plain, key=lambda trial: (-state.weights.get(trial, 0.0), trials.loss(trial))):
-        if trial.learner not in models and not trial.origin:
+        if trial.learner not in models and not trial.origin and trial.search != "warm-up":
             with suppress(InputError):  # It names a function of the user's.
                 model = revive(trial.recipe | {"features": None})
                 if model.learner.form != "raw" and (trial in state.weights or isinstance(model.learner, Booster)):
