@@ -41,21 +41,22 @@ def in_shell(script, folder):
     return subprocess.run(["bash", "-ec", script], capture_output=True, text=True, **options)
 
 
-def follow(guide, folder, is_quick=True):
-    """To be quick, a block that has only medalist's commands runs in this process, which saves their imports."""
+def follow(guide, folder, is_quick=False):
+    """If `is_quick`, a block that has only medalist's commands runs in this process, which saves their imports."""
+    blocks = [code if language == "sh" else f"python -c {shlex.quote(code)}" for language, code in steps(guide)]
     results = []
-    for language, code in steps(guide):
+    for code in blocks if is_quick else ["\n".join(blocks)]:
         if is_quick and all(line.startswith("medalist ") for line in code.splitlines()):
             results += [Folder(folder).call(*shlex.split(line, comments=True)[1:]) for line in code.splitlines()]
         else:
-            results.append(in_shell(code if language == "sh" else f"python -c {shlex.quote(code)}", folder))
+            results.append(in_shell(code, folder))
     for done in results:
         assert (done.returncode, done.stderr) == (0, ""), done.stdout + done.stderr
     return "".join(done.stdout for done in results)
 
 
 def test_the_first_run(tmp_path):
-    assert "Estimate" in follow("first-run", tmp_path, is_quick=False)
+    assert "Estimate" in follow("first-run", tmp_path)
     assert Folder(tmp_path).summary()["cv"] > 0.98 and (tmp_path / "output/report.html").exists()
     assert json.loads((tmp_path / "output/submissions/s001.json").read_text())["public"] == 0.991
 
@@ -73,13 +74,13 @@ def test_running_overnight(tmp_path):
 
 
 def test_working_in_a_team(tmp_path):
-    assert "theirs: 2 new" in follow("team", tmp_path)
+    assert "theirs: 2 new" in follow("team", tmp_path, is_quick=True)
     summary = Folder(tmp_path).summary()
     assert (summary["trials"], summary["submission"]) == (5, "team")
 
 
 def test_forecasting(tmp_path):
-    printed, folder = follow("forecasting", tmp_path), Folder(tmp_path)
+    printed, folder = follow("forecasting", tmp_path, is_quick=True), Folder(tmp_path)
     assert "Time windows on date, horizon 14D" in printed and "shop_7" in printed
     assert folder.summary()["cv"] < 0.2
     assert folder.table("submission.csv")["id"].equals(pd.read_csv(folder.input / "test.csv")["id"])

@@ -29,7 +29,7 @@ def test_a_trial_with_one_split_joins_if_it_is_good_and_not_otherwise(tmp_path, 
     assert trial.members.get(bad.key, 0) < 0.06
     honest = estimate(trial, runner.competition, runner.folds)
     assert np.isnan(honest.decoded[runner.folds.scored_splits > 0]).all(), "those splits have only the weak members"
-    assert folds == "time" or honest.cv == pytest.approx(good.score, abs=3 * honest.error)
+    assert honest.cv == pytest.approx(good.score, abs=3 * honest.error)
     assert quick_blend(runner, [*whole, good, bad]).weights[good.key] > 0.6
 
 

@@ -74,7 +74,7 @@ def test_a_table_with_no_usable_column_is_refused(changes, tmp_path):
     train, test, _ = tables()
     train, test = train[["id", "a", "y"]], test[["id"]].assign(a=None)
     with pytest.raises(InputError, match="no column to learn from"):
-        project(tmp_path, train=train, test=test, features=None, **changes).run()
+        project(tmp_path, train=train, test=test, target="y", features=None, **changes).run()
 
 
 @pytest.mark.parametrize("dropped", [[], ["id"]], ids=["with ids", "without"])
