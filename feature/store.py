@@ -114,7 +114,8 @@ class FeatureStore:
         """
         if feature not in self._keys:
             labels = self.labels_key if feature.uses_labels() else None
-            upstream = [self.key(source) for source in feature.upstream()]
+            # A feature that is read back from a record has equal copies where the first had one shared source.
+            upstream = list(dict.fromkeys(self.key(source) for source in feature.upstream()))
             key = content_key(feature, feature.name, self.competition.inputs_key, labels, upstream)
             self._keys[feature] = self._settled.setdefault(key, self._cache.with_files(key))
         return self._keys[feature]

@@ -71,6 +71,8 @@ class Scheduler:
         # Closing actions are sized first, with all the free time, and the others then get what those leave.
         for place, proposer in sorted(enumerate(self.proposers), key=lambda item: not item[1].closes):
             closes, free = proposer.closes, budget.free + budget.held_back
+            if is_late and not closes:
+                continue
             actions = [
                 a for a in proposer.propose(self.state) if a.cost <= (free if closes else budget.free) or not a.cost
             ]
@@ -78,9 +80,7 @@ class Scheduler:
             if closes:
                 held = budget.held_back + sum(action.cost for action in actions)
                 budget.held_back = min(held, MOST_HELD_BACK * budget.whole)
-        if is_late:
-            offers = [offer for offer in offers if offer[0] or offer[2].is_due]
-        elif self._pending and budget.free > 2 * budget.held_back:
+        if not is_late and self._pending and budget.free > 2 * budget.held_back:
             offers = [offer for offer in offers if not offer[0]]  # What is under way may yet lead to more.
         best = max(offers, key=lambda offer: (not offer[0], self._gain_per_second(*offer[1:])), default=None)
         return best and best[1:]

@@ -68,6 +68,7 @@ class TrialRunner:
         self._runs: dict[Future[Trial], Run] = {}
         self._order = itertools.count(1)
         self._shapes: dict[str, tuple[dict[str, int] | None, float]] = {}
+        self._sizes: dict[tuple, Size] = {}
         self._lock = threading.RLock()
 
     def run(self, work: Iterable[Any]) -> list[Trial]:
@@ -279,8 +280,16 @@ class TrialRunner:
         Args:
             model: Resolved or not.
         """
-        c, chosen = self.competition, self.feature_set(model)
-        features, wanted = list(chosen.features or ()), columns_on(model.columns or chosen.columns, 0)
+        chosen = self.feature_set(model)
+        features, wanted = tuple(chosen.features or ()), columns_on(model.columns or chosen.columns, 0)
+        # The scheduler asks thousands of times, for versions of a model that differ only in their learner.
+        key = features, wanted is None or tuple(wanted), len(model.inputs), model.screen, model.as_classes, model.sample
+        if key not in self._sizes:
+            self._sizes[key] = self._measure(model, chosen, wanted)
+        return self._sizes[key]
+
+    def _measure(self, model: Model, chosen: FeatureSet, wanted: Sequence[str] | None) -> Size:
+        c, features = self.competition, list(chosen.features or ())
         columns, entries, known = len(model.inputs) * c.task.width, 0.0, set()
         levels: list[int] = []
         for feature, block in zip(features, self.blocks(features, 0), strict=True):

@@ -12,9 +12,15 @@ import pytest
 from feature_kit import new_rows, one_split, same, toy
 
 import medalist.feature as f
+from medalist.competition.examples import write_example
+from medalist.competition.load import load_competition
+from medalist.competition.source import Source
+from medalist.feature.engine.library import default_features
 from medalist.feature.store import FeatureStore, compute_now
 from medalist.runtime.local import LocalExecutor
+from medalist.runtime.spec import describe, revive
 from medalist.runtime.tracebacks import user_traceback
+from medalist.splitter.base import resolve_splitter
 
 cloudpickle.register_pickle_by_value(sys.modules[__name__])  # As the classes in config.py travel.
 
@@ -144,3 +150,12 @@ def test_a_failure_in_a_worker_has_the_users_traceback(open_store, tmp_path):
     with pytest.raises(f.FeatureError, match=r"Opens failed at .*test_store.py, line \d+: FileNotFound") as caught:
         provided(open_store(), Opens(str(tmp_path / "absent")))
     assert ".read_text()" in user_traceback(caught.value)
+
+
+@pytest.mark.parametrize("example", ["default", "search", "forecast"])
+def test_every_default_feature_keeps_its_key_when_read_back_from_a_record(example, executor, tmp_path):
+    metric = write_example(example, tmp_path / "input")
+    c = load_competition(Source(input=tmp_path / "input", metric=metric))
+    folds = resolve_splitter("auto").split(c)
+    store, features = FeatureStore(tmp_path / "a", tmp_path / "b", c, folds, executor), default_features(c, folds)
+    assert [store.key(revive(describe(feature))) for feature in features] == list(map(store.key, features))
