@@ -15,8 +15,8 @@ ROWS_GAIN, MODEL_GAIN = 0.01, 0.02
 
 Out-of-fold predictions cannot show either.
 """
-DUE_SHARE = 0.6
-"""A refit that would take this share of the time left cannot wait for the end."""
+DUE_SHARE = 0.4
+"""A refit that would take this share of the time left cannot wait for the end, nor for the next free core."""
 
 
 class Refits(Proposer):

@@ -62,7 +62,7 @@ class FeatureSearch(Proposer):
         search = NextRound(state.runner, rounds, state.runner.size(Model(models[0].learner)))
         # The round is worth nothing without its trial, so it is offered at the gain per second of the two together.
         cost, trial_cost = search.cost(), state.budget.cost(models[0])
-        if search.plan.sources and cost + trial_cost / 2 < state.budget.free:
+        if search.plan.sources and 2 * cost + trial_cost < state.budget.free:
             yield Action(gain * cost / (cost + trial_cost), cost, partial(self._start, search, state))
 
     def _variants_of(self, runner: TrialRunner, rounds: Rounds, number: int, targets: bool = True) -> Variants:
