@@ -1,6 +1,7 @@
 """A text among the other texts that the same query found. No labels are used."""
 
 from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -37,9 +38,10 @@ class QueryConsensus(OnePass, Feature):
         return list(dict.fromkeys([*super().upstream(), *self.terms.upstream()]))
 
     def _apply(self, state: TextState, data: Data) -> pd.DataFrame:
-        columns = list(dict.fromkeys([self.query, self.text, self.terms.query, self.terms.text]))
-        keys = hash_rows(data, columns)
-        texts = state.learn("texts", lambda: [read_texts(data, column) for column in columns])
+        # Repeats stay in the list: a copy that is read back from a record must find the state in the same places.
+        columns = [self.query, self.text, self.terms.query, self.terms.text]
+        keys, read = hash_rows(data, columns), cache(partial(read_texts, data))
+        texts = state.learn("texts", lambda: list(map(read, columns)))
         fitted_keys, output = state.learn("output", lambda: (keys, self._measure(data, data[self.terms])))
         if (new := np.flatnonzero(~np.isin(keys, fitted_keys))).size:
             pooled = {

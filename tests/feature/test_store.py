@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from feature_kit import new_rows, one_split, same, toy
+from feature_kit import assert_same_block, new_rows, one_split, same, toy
 
 import medalist.feature as f
 from medalist.competition.examples import write_example
@@ -153,9 +153,16 @@ def test_a_failure_in_a_worker_has_the_users_traceback(open_store, tmp_path):
 
 
 @pytest.mark.parametrize("example", ["default", "search", "forecast"])
-def test_every_default_feature_keeps_its_key_when_read_back_from_a_record(example, executor, tmp_path):
+def test_a_default_feature_that_is_read_back_from_a_record_has_its_key_and_can_use_its_state(
+    example, executor, tmp_path
+):
     metric = write_example(example, tmp_path / "input")
     c = load_competition(Source(input=tmp_path / "input", metric=metric))
     folds = resolve_splitter("auto").split(c)
     store, features = FeatureStore(tmp_path / "a", tmp_path / "b", c, folds, executor), default_features(c, folds)
-    assert [store.key(revive(describe(feature))) for feature in features] == list(map(store.key, features))
+    copies = revive(describe(features))
+    assert list(map(store.key, copies)) == list(map(store.key, features))
+    rows = new_rows(c, c.test_rows[:20])
+    first, second = (store.fitted((each, 0) for each in some).transform(rows) for some in (features, copies))
+    for expected, again in zip(first, second, strict=True):
+        assert_same_block(again, expected, np.arange(20))
