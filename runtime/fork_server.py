@@ -68,7 +68,8 @@ def _serve(requests: socket.socket) -> None:
                 with suppress(Exception), importing():  # The task that needs the module reports what is wrong.
                     __import__(module)
             if not (pid := os.fork()):
-                for other in (requests, lifeline, *workers):
+                requests.close()
+                for other in (lifeline, *workers):
                     other.close()
                 work(tasks, printed)
             workers[lifeline] = pid
