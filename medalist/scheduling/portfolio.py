@@ -97,8 +97,10 @@ class Portfolio(Proposer):
         if version:
             return version
         quickest = model.replace(learner=model.learner.efforts(runner.size(model))[-1], splits=splits)
+        if not splits:
+            return quickest
         rows = int(runner.size(model).rows * allowance / budget.cost(quickest))
-        return quickest.replace(sample=max(WARM_UP_ROWS, rows)) if splits else quickest
+        return quickest.replace(sample=max(WARM_UP_ROWS, rows))
 
     @cached_property
     def _probe_splits(self) -> int | None:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Literal
 
@@ -128,6 +128,8 @@ class _Work:
     def __post_init__(self) -> None:
         runner, folds = self.runner, self.runner.folds
         self.frozen, self.small, self.large = (self.chosen, self.chosen, "") if self.chosen else self.reading.models()
+        # Keys and sizes are remembered by object, so every proposal must use the same features.
+        self.embeddings = cache(self.reading.embeddings)
         self.gpus, last = runner.executor.gpus, folds.n_splits - 1
         self.max_tokens = GPU_MAX_TOKENS if self.gpus else MAX_TOKENS
         rows = len(folds.train(last)), len(folds.valid(last)), runner.competition.n_test
@@ -182,7 +184,7 @@ class _Work:
             return
         allowance = EMBEDDING_SHARE * self.share * state.budget.free
         for place, learner in self._open_learners(state, name).items():
-            features = [*(self.runner.feature_set(Model(learner)).features or ()), *self.reading.embeddings(name)]
+            features = [*(self.runner.feature_set(Model(learner)).features or ()), *self.embeddings(name)]
             whole = Model(learner, features=features)
             if model := whole_or_probe(state.budget, whole, allowance, probe_splits(self.runner, whole)):
                 start = partial(self._start, state, place, model, state.budget.bounds(allowance))
@@ -251,7 +253,7 @@ class _Work:
             try:
                 if files := _files_to_fetch(state, name):
                     download(name, files)
-                return bool(self.runner.blocks(self.reading.embeddings(name), 0))
+                return bool(self.runner.blocks(self.embeddings(name), 0))
             except InputError as error:
                 state.say(f"Going on without text embeddings. {error}")
                 return False

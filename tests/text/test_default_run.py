@@ -11,6 +11,7 @@ from medalist.feature.text import reading
 from medalist.feature.text.reading import Reading
 from medalist.model.learners.transformer.costs import Speed
 from medalist.model.learners.transformer.plans import Workload
+from medalist.runtime.clock import Clock
 from medalist.scheduling.budget import Budget
 from medalist.scheduling.proposer import RunState
 from medalist.scheduling.text import PretrainedText
@@ -49,9 +50,16 @@ def test_a_model_that_earns_weight_is_validated_on_the_other_splits_and_kept(mak
     assert sorted(runner.trials.models.load(whole.key)) == [0, 1, 2]
 
 
-@pytest.mark.parametrize(("limit", "model"), [(5, None), (np.inf, None), (LONG, False)])
-def test_nothing_is_offered_in_the_last_seconds_a_counted_run_or_when_turned_off(make_runner, offline, limit, model):
+@pytest.mark.parametrize(("limit", "model"), [(np.inf, None), (LONG, False)])
+def test_nothing_is_offered_in_a_counted_run_or_when_turned_off(make_runner, offline, limit, model):
     assert exhaust(make_runner(limit=limit), PretrainedText(model)) == ([], 0)
+
+
+def test_nothing_is_offered_in_the_last_seconds(make_runner, offline):
+    runner = make_runner()
+    runner.run([LightGBM(rounds=10, learning_rate=0.3)])  # Before the clock starts, however slow the machine is.
+    runner.clock = Clock(5)
+    assert exhaust(runner, PretrainedText()) == ([], 0)
 
 
 def test_nothing_is_offered_where_the_text_does_not_matter(make_runner, offline):
