@@ -17,7 +17,7 @@ from medalist.model.learners.networks.learners import ModernNCA, NeuralNet, Real
 from medalist.model.learners.xg_boost import XGBoost
 from medalist.model.model import Model
 
-WIDE = 1000
+NARROW, WIDE = 60, 1000
 """Dense columns."""
 
 
@@ -44,22 +44,24 @@ def presets(size: Size, rows: float, plain: Sequence[str] | None) -> dict[str, M
         plain: The features that are the input columns themselves, or None to use all features in their place.
     """
     leaves = 8 if rows < 3000 else 16 if rows < 8000 else 31 if rows < 100_000 else 90
-    shares = (0.4, 0.6) if size.columns < 60 else (0.25, 0.375) if size.columns < WIDE else (0.1, 0.15)
+    shares = (0.4, 0.6) if size.columns < NARROW else (0.25, 0.375) if size.columns < WIDE else (0.1, 0.15)
     few, more = (column_share(share, size.columns) for share in shares)
     bins = 255 if size.columns < 400 else 31  # On a wide table, scanning the histograms is most of the work.
     depth, least = round(np.log2(leaves)), 10 if size.rows < 2000 else 30
     trees = LightGBM(learning_rate=0.02, num_leaves=leaves, min_child_samples=least, colsample_bytree=few, max_bin=bins)
+    # With few columns, a whole tree that lacks the main ones learns mostly noise, so each split draws its own.
+    by_split = {"colsample_bytree": max(few, 0.8), "colsample_bynode": max(few, 0.5)} if size.columns < NARROW else {}
     level_wise = XGBoost(learning_rate=0.02, max_depth=depth + 1, colsample_bytree=more, max_bin=min(bins, 128))
     large = {"hidden": (256, 256, 256), "members": 1, "dropout": 0.03} if rows >= 8000 else {"dropout": 0.07}
     net = RealMLP(learning_rate=8e-3, **large)
     has_few_levels = max(size.levels, default=0) <= 32
     return {
-        "trees": Model(trees),
+        "trees": Model(trees.replace(**by_split)),
         "random splits": Model(
             trees.replace(extra_trees=True, num_leaves=2 * leaves, colsample_bytree=more, max_bin=min(bins, 63))
         ),
         "stumps": Model(trees.replace(num_leaves=3, learning_rate=0.05, rounds=1500)),
-        "large trees": Model(trees.replace(num_leaves=4 * leaves, min_child_samples=5, colsample_bytree=more)),
+        "large trees": Model(trees.replace(num_leaves=4 * leaves, min_child_samples=5, **by_split or {"colsample_bytree": more})),
         "level-wise trees": Model(level_wise),
         "deep trees on inputs": Model(
             XGBoost(learning_rate=0.02, max_depth=depth + 4, min_child_weight=1, categorical=True), columns=plain

@@ -153,8 +153,8 @@ class Booster(LibraryLearner):
         wait = params.pop("early_stopping_rounds", 0)
         # A library's ranking objectives have scales of their own, so only the order of their scores is judged.
         ranks = kind == "listwise" and isinstance(params.get("objective"), str)
-        # Where the classes separate, log loss creeps down for thousands of rounds by less than a row's worth.
-        creeps = problem.task.predicts_probabilities and not callable(params.get("objective"))
+        # With little noise, the loss creeps down for thousands of rounds by less than a row's worth.
+        creeps = not callable(params.get("objective"))
         stopper = Stopper(
             problem,
             max_rounds=int(params.pop("rounds", 400 / self.rate)),

@@ -134,7 +134,7 @@ class Discriminant(LibraryLearner):
         analysis = LinearDiscriminantAnalysis(solver="lsqr", shrinkage=params["shrinkage"])
         model = fit_estimator(analysis, train, problem.train, problem).estimator
         path = [params["temperature"]] if "temperature" in params else [1.4**power for power in range(12, -2, -1)]
-        stopper = Stopper(problem, len(path), patience=lambda best: 2, usual_round=len(path) - 1)
+        stopper = Stopper(problem, len(path), patience=lambda best: 2, usual_round=len(path) - 1, sharpens=True)
         for step in stopper.stages():
             predict = partial(_tempered, model, _discriminant_scores, path[step - 1], problem.task)
             goes_on = stopper.report(step, partial(predict, valid))

@@ -10,6 +10,12 @@ from medalist.model.training.objectives import validation_losses
 from medalist.model.training.predictors import Predictor
 from medalist.model.training.problem import Fitted, Problem
 
+LEAST_LOG_LOSS = 0.3
+"""What surer probabilities must save, summed over the rows that judge them.
+
+Where none of those rows is wrong, their loss falls at every step, and one wrong row elsewhere would then cost dearly.
+"""
+
 
 class Stopper:
     """Follows a fit round by round.
@@ -24,6 +30,7 @@ class Stopper:
         usual_round: What rows take if no part may judge for them.
         least_gain: A round is better only if it lowers the loss by this share.
         params: A booster's parameters. If they set an objective, rounds are compared by that.
+        sharpens: Whether each round only makes the same probabilities surer.
     """
 
     def __init__(
@@ -34,8 +41,11 @@ class Stopper:
         usual_round: int,
         least_gain: float = 0.0,
         params: Mapping[str, Any] | None = None,
+        sharpens: bool = False,
     ) -> None:
         self.least_gain, self.losses = least_gain, validation_losses(problem, params or {})
+        mean_weight = 1.0 if problem.valid.weights is None or not len(problem.valid) else problem.valid.weights.mean()
+        self.least_saving = LEAST_LOG_LOSS * mean_weight if sharpens else 0.0
         self.problem, self.patience, self.usual_round = problem, patience, usual_round
         self.max_rounds = problem.round_limits.pop(0) if problem.round_limits else max_rounds
         self.parts, judges = problem.stopping
@@ -98,9 +108,8 @@ class Stopper:
     def _compare(self, predictions: np.ndarray) -> None:
         by_part = np.bincount(self.parts, self._row_losses(predictions), minlength=self.judges.shape[1])
         losses, is_judged = self.judges @ by_part, self.judges.any(axis=1)
-        improved = np.where(
-            is_judged, losses < self.best_losses * (1 - self.least_gain), self.round <= self.usual_round
-        )
+        to_beat = self.best_losses * (1 - self.least_gain * np.sign(self.best_losses)) - self.least_saving
+        improved = np.where(is_judged, losses < to_beat, self.round <= self.usual_round)
         improved = self.watching & (improved | (self.best_rounds == 0))
         self.best_losses[improved], self.best_rounds[improved] = losses[improved], self.round
         np.copyto(self.valid, predictions, where=improved[self.parts][:, None])

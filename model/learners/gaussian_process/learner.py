@@ -126,7 +126,7 @@ class GaussianProcess(LibraryLearner):
         mean = posteriors[0](valid) if len(valid) else observed.values[:0]
         most = 20 if problem.task.predicts_probabilities else 1
         stopper = Stopper(
-            replace(problem, deadline=np.inf), most, patience=lambda best: 2, usual_round=1, least_gain=4e-3
+            replace(problem, deadline=np.inf), most, lambda best: 2, usual_round=1, least_gain=4e-3, sharpens=True
         )
         for step in stopper.stages():
             if not stopper.report(step, partial(predict, valid, mean, step)):

@@ -36,7 +36,7 @@ def fit_perceptrons(problem: Problem, params: Mapping[str, Any]) -> Fitted:
     embedding = (
         PeriodicEmbedding(train, members, params["frequency"])
         if params["frequency"]
-        else RampEmbedding(train, members, params["bins"])
+        else RampEmbedding(train, params["bins"])
     )
     start = problem.loss.to_raw(problem.task.ideal(problem.train.labels).mean(axis=0, keepdims=True))[0]
     shape = {name: params[name] for name in ("hidden", "members", "shared", "activation", "dropout", "input_dropout")}

@@ -28,13 +28,17 @@ class PackedLinear(nn.Module):
         self.weight = nn.Parameter(torch.randn(members, inputs, outputs) * gain / math.sqrt(inputs))
         self.bias = nn.Parameter(torch.randn(members, 1, outputs) * gain * 0.2)
 
-    def forward(self, rows: Tensor) -> Tensor:
-        weight, bias = self.weight.to(rows.dtype), self.bias.to(rows.dtype)
-        return rows @ weight[0] + bias if len(weight) < len(rows) else torch.baddbmm(bias, rows, weight)
+    def forward(self, rows: Tensor, scales: Tensor | None = None) -> Tensor:
+        """Scaling the weights is the same as scaling the inputs, and needs no gradient of the rows."""
+        weight = (self.weight if scales is None else self.weight * scales).to(rows.dtype)
+        bias = self.bias.to(rows.dtype)
+        if len(weight) < len(rows):
+            return rows @ weight[0] + bias
+        return torch.baddbmm(bias, rows.expand(len(weight), -1, -1), weight)
 
 
 class PeriodicEmbedding(nn.Module):
-    """Adds learnt cosine features of each many-valued number, and a learnt scale for every column, as RealMLP does.
+    """Adds learnt cosine features of each many-valued number, as RealMLP does.
 
     Args:
         values: Standardised training rows.
@@ -55,26 +59,24 @@ class PeriodicEmbedding(nn.Module):
         self.phases = nn.Parameter(2 * math.pi * torch.rand(*shape, self.WAVES, 1))
         self.mix = nn.Parameter(torch.randn(*shape, self.SIZE, self.WAVES) * 0.6 / math.sqrt(self.WAVES))
         self.width = values.shape[1] + len(numbers) * self.SIZE
-        self.scales = nn.Parameter(torch.ones(members, self.width, 1))
 
     def forward(self, rows: Tensor) -> Tensor:
         # Rows run along the last axis, where the processor's vector instructions are of use.
         columns = (rows / torch.sqrt(1 + rows.square() / 9)).T.contiguous()
         waves = torch.addcmul(self.phases, self.frequencies, columns[self.numbers, None]).cos()
         embedded = (self.mix @ waves).flatten(1, 2)
-        return (torch.cat([columns.expand(len(embedded), -1, -1), embedded], dim=1) * self.scales).mT
+        return torch.cat([columns.expand(len(embedded), -1, -1), embedded], dim=1).mT
 
 
 class RampEmbedding(nn.Module):
-    """Piecewise-linear encoding beside the numbers themselves, with a learnt scale for each member and column.
+    """Piecewise-linear encoding beside the numbers themselves. It is the same for all members.
 
     Args:
         values: Standardised training rows.
-        members: Each has its own scales.
         bins: The most ramps for one number.
     """
 
-    def __init__(self, values: np.ndarray, members: int, bins: int) -> None:
+    def __init__(self, values: np.ndarray, bins: int) -> None:
         super().__init__()
         ramps = Ramps.fit(values, max(bins, 1))
         kept = np.bincount(ramps.columns)[ramps.columns] > 1
@@ -91,11 +93,10 @@ class RampEmbedding(nn.Module):
         }.items():
             self.register_buffer(name, torch.from_numpy(held[kept]))
         self.width = values.shape[1] + int(kept.sum())
-        self.scales = nn.Parameter(torch.ones(members, 1, self.width))
 
     def forward(self, rows: Tensor) -> Tensor:
         heights = (rows.index_select(1, self.columns) - self.low).mul_(self.slope).clamp_(0, 1).sub_(self.centre)
-        return torch.cat([rows, heights], dim=1) * self.scales
+        return torch.cat([rows, heights], dim=1)[None]
 
 
 class Dropout(nn.Module):
@@ -122,10 +123,10 @@ class Dropout(nn.Module):
 
 
 class PackedMLP(Network):
-    """Perceptrons that learn side by side, each from its own loss.
+    """Perceptrons that learn side by side, each from its own loss and with its own scale for every input.
 
     Args:
-        embedding: Turns the rows into members x rows x its `width`.
+        embedding: Turns the rows into members x rows x its `width`, where one member can stand for all.
         loss: The `Loss.name`.
         start: The raw scores of the best constant prediction.
         hidden: The width of each hidden layer.
@@ -155,14 +156,16 @@ class PackedMLP(Network):
         self.layers = nn.ModuleList(PackedLinear(1 if shared else members, *shape) for shape in pairwise(widths))
         self.head = PackedLinear(members, widths[-1], len(start), gain=0.1)
         self.head.bias.data += torch.from_numpy(start)
+        self.scales = nn.Parameter(torch.ones(members, embedding.width, 1))
         if shared:  # Random signs are what sets the members apart at first.
-            embedding.scales.data *= torch.randn_like(embedding.scales).sign()
+            self.scales.data *= torch.randn_like(self.scales).sign()
 
     def forward(self, rows: Tensor) -> Tensor:
         signal = self.input_dropout(self.lowered(self.embedding(rows)))
+        scales: Tensor | None = self.scales
         for layer in self.layers:
-            signal = self.dropout(getattr(functional, self.activation)(layer(signal)))
-        return self.head(signal.float())
+            signal, scales = self.dropout(getattr(functional, self.activation)(layer(signal, scales))), None
+        return self.head(signal.float(), scales)
 
     def batch_loss(self, values: Tensor, targets: Tensor) -> Tensor:
         return torch_loss(self.loss, self(values), targets).sum(0)
@@ -184,9 +187,10 @@ class NeighbourNet(Network):
         *widths, size = embedding.width, *hidden
         self.layers = nn.ModuleList(PackedLinear(1, *shape) for shape in pairwise(widths))
         self.direct, self.head = PackedLinear(1, embedding.width, size), PackedLinear(1, widths[-1], size, gain=0.3)
+        self.scales = nn.Parameter(torch.ones(embedding.width))
 
     def forward(self, rows: Tensor) -> Tensor:
-        embedded = self.embedding(rows)
+        embedded = self.embedding(rows) * self.scales
         signal = self.lowered(embedded)
         for layer in self.layers:
             signal = self.dropout(layer(signal).relu())
