@@ -34,7 +34,7 @@ set_up() {  # $1: the extras to install, such as [test]
 if [[ ${1:-} == test ]]; then
     set_up "[test]"
     cd "$root"
-    exec "$python" -m pytest --numprocesses auto "${@:2}"
+    exec "$python" -m pytest --numprocesses auto --dist worksteal "${@:2}"
 fi
 set_up ""
 # Started from elsewhere with no folder named, it still means this checkout's input/ and output/.
