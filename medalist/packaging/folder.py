@@ -91,7 +91,7 @@ def write_package(choice: Choice, folder: Path, wheels: bool, python: str | None
 
 def _copy_sources(modules: Iterable[Path], files: Iterable[Path], source: Path) -> tuple[list[Path], list[Path]]:
     """Copy medalist and the user's modules and files. Return the user's that were copied, and those that were not."""
-    shutil.copytree(ROOT, source / "medalist", ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copytree(ROOT, source / "medalist")  # With its compiled modules, which save predict.py a second.
     code = {
         path: path.relative_to(place.parent)
         for place in modules
