@@ -2,8 +2,9 @@
 
 python benchmarks/portfolio.py WORK COMPETITION...
 
-It rewrites medalist/scheduling/portfolio.json. Only training rows are used. Results are kept in WORK, so a rerun fits
-only what is new; run nothing else meanwhile, since a fit is cut short by the clock as it is in a run.
+It rewrites the lists in medalist/scheduling/portfolio.json for the sizes of table that it is given. Only training rows
+are used. Results are kept in WORK, so a rerun fits only what is new; run nothing else meanwhile, since a fit is cut
+short by the clock as it is in a run.
 """
 
 import argparse
@@ -17,7 +18,9 @@ import torch  # noqa: F401  # Imported now, so that no network's time includes i
 from evidence import Table
 
 from medalist import LightGBM, Model
+from medalist.runtime.machine import slowness
 from medalist.scheduling import default_models
+from medalist.scheduling.findings import NEARLY_LINEAR
 from medalist.scheduling.presets import effective_rows, presets
 
 FIRST = ("trees", "linear")
@@ -42,7 +45,7 @@ class Evidence:
         self.cost = {name: outcome.seconds / self.table.allowance for name, outcome in outcomes.items()}
         self.labels, self.objective = self.table.labels, self.table.data["shared"].task.loss()
         self.rows = self.table.size(Model(LightGBM())).rows
-        self.is_linear = self.loss(self.valid["linear"]) < default_models.NEARLY_LINEAR * self.loss(self.valid["trees"])
+        self.is_linear = self.loss(self.valid["linear"]) < NEARLY_LINEAR * self.loss(self.valid["trees"])
 
     def loss(self, predictions: np.ndarray) -> float:
         return float(self.objective.per_row(self.labels, predictions).mean())
@@ -62,7 +65,7 @@ def sized_presets(table: Table) -> dict[str, Model]:
     for name, model in presets(size, effective_rows(shared.task, shared.train.labels, size), table.plain).items():
         own, allowance = table.size(model), table.allowance / (2 if model.learner.can_boost_from else 1)
         efforts = model.learner.efforts(own)
-        learner = next((learner for learner in efforts if learner.cost(own) <= allowance), efforts[-1])
+        learner = next((learner for learner in efforts if learner.cost(own) * slowness() <= allowance), efforts[-1])
         if learner.cost(own) < 2.5 * table.allowance:
             sized[name] = model.replace(learner=learner)
     return sized
@@ -88,7 +91,8 @@ def main() -> None:
     parser.add_argument("work", type=Path)
     parser.add_argument("competitions", type=Path, nargs="+", help="folders that hold input/ and task.json")
     arguments = parser.parse_args()
-    by_size, learnt = defaultdict(list), {}
+    path = Path(default_models.__file__).with_name("portfolio.json")
+    by_size, learnt = defaultdict(list), json.loads(path.read_text(encoding="utf-8"))
     for each in (Evidence(Table(folder, arguments.work)) for folder in arguments.competitions):
         by_size[default_models.table_kind(each.rows, None)].append(each)
     for tables in by_size.values():
@@ -96,7 +100,6 @@ def main() -> None:
             weights = [1.0 if is_linear in (None, each.is_linear) else KIN_WEIGHT for each in tables]
             learnt[kind := default_models.table_kind(tables[0].rows, is_linear)] = choose(tables, weights)
             print(f"{kind} ({weights.count(1.0)} tables): {learnt[kind]}")
-    path = Path(default_models.__file__).with_name("portfolio.json")
     path.write_text(json.dumps(dict(sorted(learnt.items())), indent=2) + "\n", encoding="utf-8")
 
 

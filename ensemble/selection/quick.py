@@ -43,7 +43,23 @@ def quick_blend(runner: "TrialRunner", trials: Sequence[Trial]) -> QuickBlend:
     pool = OutOfFold(runner, trials)
     stages = pool.choose(partial(select, steps=STEPS, bags=1, bag_share=1.0, seed=0), np.arange(len(pool.scored)))
     valid = pool.space.backward(pool.blend(stages, np.arange(len(pool.scored))))
-    known = np.flatnonzero(np.isfinite(valid).all(axis=1))
-    loss = Library.gather([valid], np.arange(1), pool.scored, runner.seed, known).aligned()[0].own_losses[0]
     weights = {trial.key: float(weight) for trial, weight in zip(trials, stages[-1], strict=True) if weight}
-    return QuickBlend(weights, float(loss), valid)
+    return QuickBlend(weights, float(_losses(runner, [valid])[0]), valid)
+
+
+def paired_losses(runner: "TrialRunner", trials: Sequence[Trial]) -> np.ndarray:
+    """Return each trial's smooth loss on the rows that all of them validated, or NaN if there are none.
+
+    Args:
+        runner: Has the competition and the folds.
+        trials: At least one.
+    """
+    return _losses(runner, [trial.predictions.valid for trial in trials])
+
+
+def _losses(runner: "TrialRunner", predictions: list[np.ndarray]) -> np.ndarray:
+    known = np.flatnonzero(np.all([np.isfinite(each).all(axis=1) for each in predictions], axis=0))
+    if not len(known):
+        return np.full(len(predictions), np.nan)
+    library = Library.gather(predictions, np.arange(len(predictions)), runner.trials.scored_rows, runner.seed, known)
+    return library.aligned()[0].own_losses

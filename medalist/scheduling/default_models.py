@@ -11,24 +11,23 @@ from importlib.resources import files
 import numpy as np
 
 from medalist.competition.task import Ordinal, Quantiles, Regression
-from medalist.ensemble.selection.quick import quick_blend
 from medalist.feature.engine.profile import DataProfile
 from medalist.feature.tabular.raw import LabelEncoding, Numbers
 from medalist.feature.temporal.lags import Forecast
 from medalist.feature.temporal.series import panel_key
 from medalist.model.learners.base import Learner, Size
+from medalist.model.learners.gaussian_process.learner import GaussianProcess
 from medalist.model.learners.light_gbm import LightGBM
 from medalist.model.learners.linear import Discriminant, Linear
 from medalist.model.model import Model
 from medalist.model.training.runner import TrialRunner
 from medalist.model.training.transforms import is_long_tailed
+from medalist.scheduling.findings import Findings
 from medalist.scheduling.presets import WIDE, effective_rows, presets
 from medalist.scheduling.proposer import FIRST
 
-SMALL = 2500
+SMALL, MANY_ROWS = 2500, 8000
 """Training rows of one split."""
-NEARLY_LINEAR = 1.08
-"""The most that a linear model's loss may be, as a multiple of a booster's, on a table that counts as nearly linear."""
 FEW_ROWS_A_CLASS = 50
 
 
@@ -45,38 +44,22 @@ class Entry:
     gain: float
 
 
-def default_models(runner: TrialRunner, is_linear: bool | None = None) -> list[Entry]:
+def default_models(runner: TrialRunner, findings: Findings | None = None) -> list[Entry]:
     """List the default models. On a wide table most see the best columns only, and two see all.
 
     Args:
         runner: Has the data and the features.
-        is_linear: From `is_nearly_linear`.
+        findings: What the first models have shown, once they have.
     """
     size = runner.size(Model(LightGBM()))
     if size.columns < WIDE:
-        return _entries(runner, size, is_linear)
+        return _entries(runner, size, findings)
     count = int(np.clip(size.rows // 20, 50, 400))
-    entries = _entries(runner, replace(size, columns=count), is_linear)
+    entries = _entries(runner, replace(size, columns=count), findings)
     first, *others = (replace(entry, model=entry.model.replace(screen=count)) for entry in entries)
     on_all = _presets(runner, size)
     narrowest = Entry(first.model.replace(screen=count // 5), 0.02)
     return [first, narrowest, Entry(on_all["trees"], 0.02), *others, Entry(on_all["linear"], 0.002)]
-
-
-def is_nearly_linear(runner: TrialRunner) -> bool | None:
-    """Return whether a linear model is about as good as a booster, or None until both have finished.
-
-    Args:
-        runner: Has the trials.
-    """
-    firsts = {}
-    for trial in sorted(runner.trials.usable(), key=lambda trial: -trial.finished_at):
-        if trial.kind == "model" and trial.learner in ("linear", "lightgbm", "xgboost"):
-            firsts[trial.learner == "linear"] = trial
-    if len(firsts) < 2:
-        return None
-    linear, booster = (quick_blend(runner, [firsts[is_linear]]).loss for is_linear in (True, False))
-    return linear < NEARLY_LINEAR * booster
 
 
 def table_kind(rows: int, is_linear: bool | None) -> str:
@@ -84,22 +67,25 @@ def table_kind(rows: int, is_linear: bool | None) -> str:
 
     Args:
         rows: Training rows of one split.
-        is_linear: From `is_nearly_linear`.
+        is_linear: As in `Findings`, or None while that is unknown.
     """
     size = "small" if rows < SMALL else "large"
     return size if is_linear is None else f"{size}, {'nearly linear' if is_linear else 'not linear'}"
 
 
-def _entries(runner: TrialRunner, size: Size, is_linear: bool | None) -> list[Entry]:
+def _entries(runner: TrialRunner, size: Size, findings: Findings | None) -> list[Entry]:
     c, task, named = runner.competition, runner.competition.task, _presets(runner, size)
     if steady := _label_free_columns(runner):
         named |= {name: named[name].replace(columns=steady) for name in ("symmetric trees", "extra trees")}
     if task.has_class_columns and task.width > 3:  # The rate must be high, which level-wise trees bear better.
         named["trees"], named["level-wise trees"] = named["level-wise trees"], named["trees"]
+    if findings and findings.needs_larger_trees:
+        named["trees"], named["large trees"] = named["large trees"], named["trees"]
     if isinstance(task, Ordinal):
         named["packed nets"] = named["packed nets"].replace(as_classes=True)
     learnt = json.loads((files("medalist.scheduling") / "portfolio.json").read_text(encoding="utf-8"))
-    order = [Entry(named[name], gain) for name, gain in learnt[table_kind(size.rows, is_linear)].items()]
+    kind = table_kind(size.rows, findings.is_linear if findings else None)
+    order = [Entry(named[name], gain) for name, gain in learnt[kind].items()]
     trees, linear = Entry(named["trees"], FIRST), Entry(named["linear"], FIRST)
     if task.has_class_columns and task.width > 3 and size.rows < FEW_ROWS_A_CLASS * task.width:
         # A booster grows a tree for each class from a handful of its rows; these learn all the classes at once.
@@ -113,6 +99,9 @@ def _entries(runner: TrialRunner, size: Size, is_linear: bool | None) -> list[En
             replace(trees, gain=0.002),
         ]
 
+    if task.has_class_columns and size.rows > MANY_ROWS:  # Regressing the classes' indicators then lags far behind.
+        order = [replace(e, gain=e.gain / 20) if isinstance(e.model.learner, GaussianProcess) else e for e in order]
+        order.sort(key=lambda entry: isinstance(entry.model.learner, GaussianProcess))
     booster = _presets(runner, size)["trees"].learner
     forecasts, is_panel = _forecasts(runner, booster, named["random splits"].learner)
     hedge = booster.replace(colsample_bytree=max(booster.params["colsample_bytree"], 0.65 if size.columns < 60 else 0))

@@ -4,14 +4,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
-from medalist.ensemble.selection.quick import quick_blend
+from medalist.ensemble.selection.quick import paired_losses
 from medalist.model.learners.light_gbm import LightGBM
 from medalist.model.model import Model
 from medalist.model.training.runner import TrialRunner
 from medalist.model.trials.trial import Trial
 from medalist.runtime.keys import content_key
 from medalist.scheduling.budget import Budget
-from medalist.scheduling.default_models import Entry, default_models, is_nearly_linear
+from medalist.scheduling.default_models import Entry, default_models
+from medalist.scheduling.findings import Findings
 from medalist.scheduling.members import LEAST_WEIGHT
 from medalist.scheduling.probes import probe_splits, whole_or_probe
 from medalist.scheduling.proposer import FIRST, Action, Proposer, RunState
@@ -41,13 +42,13 @@ class Portfolio(Proposer):
     def __init__(self, runner: TrialRunner, probes: bool = True) -> None:
         self.runner, self.probes = runner, probes
         self.entries = default_models(runner)
-        self._knows_shape = False
+        self._findings: Findings | None = None
         self._places: dict[Entry, str] = {}
         self._losses: dict[Trial, float] = {}
 
     def propose(self, state: RunState) -> Iterator[Action]:
-        if not self._knows_shape and (is_linear := is_nearly_linear(self.runner)) is not None:
-            self.entries, self._knows_shape = default_models(self.runner, is_linear), True
+        if not self._findings and (findings := Findings.of(self.runner)):
+            self.entries, self._findings = default_models(self.runner, findings), findings
         if not state.started and not self.runner.trials.usable() and (warm_up := self._warm_up(state)):
             yield warm_up
             return
@@ -80,7 +81,7 @@ class Portfolio(Proposer):
         """The learners whose every trial is far behind the best, and of no use to the ensemble."""
         for trial in self.runner.trials.usable():
             if trial.search.startswith("portfolio") and trial not in self._losses:
-                self._losses[trial] = quick_blend(self.runner, [trial]).loss
+                self._losses[trial] = paired_losses(self.runner, [trial])[0]
         best = min(self._losses.values(), default=0.0)
         near = {trial.learner for trial, loss in self._losses.items() if loss <= best + FAR_BEHIND * abs(best)}
         useful = {trial.learner for trial, weight in state.weights.items() if weight >= LEAST_WEIGHT}
@@ -90,10 +91,6 @@ class Portfolio(Proposer):
         """The first model must run, if only at its quickest and on a sample."""
         runner, splits = self.runner, self._probe_splits
         version = whole_or_probe(budget, model, allowance, splits)
-        if splits and version is not model:
-            whole = budget.affordable(model, allowance)
-            if whole and not budget.is_hasty(whole, model):
-                return whole.replace(splits=splits)  # Its true cost is then known before the other splits are begun.
         if version:
             return version
         quickest = model.replace(learner=model.learner.efforts(runner.size(model))[-1], splits=splits)
@@ -118,7 +115,7 @@ class Portfolio(Proposer):
                 return None
             rough = LightGBM(learning_rate=0.3, num_leaves=15, max_bin=63, rounds=40)
             quick = first.replace(learner=rough, sample=WARM_UP_ROWS, splits=1)
-        elif budget.whole < LONG_WAIT * self.runner.executor.slots * 2:
+        elif self._probe_splits or budget.whole < LONG_WAIT * self.runner.executor.slots * 2:
             return None
         return state.fit(quick, FIRST, 2 * WARM_UP_SHARE * budget.free, "warm-up")
 

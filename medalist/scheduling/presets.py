@@ -52,6 +52,7 @@ def presets(size: Size, rows: float, plain: Sequence[str] | None) -> dict[str, M
     # With few columns, a whole tree that lacks the main ones learns mostly noise, so each split draws its own.
     by_split = {"colsample_bytree": max(few, 0.8), "colsample_bynode": max(few, 0.5)} if size.columns < NARROW else {}
     level_wise = XGBoost(learning_rate=0.02, max_depth=depth + 1, colsample_bytree=more, max_bin=min(bins, 128))
+    deep = XGBoost(learning_rate=0.02, max_depth=depth + 4, min_child_weight=1, categorical=True, **by_split)
     large = {"hidden": (256, 256, 256), "members": 1, "dropout": 0.03} if rows >= 8000 else {"dropout": 0.07}
     net = RealMLP(learning_rate=8e-3, **large)
     has_few_levels = max(size.levels, default=0) <= 32
@@ -61,15 +62,13 @@ def presets(size: Size, rows: float, plain: Sequence[str] | None) -> dict[str, M
             trees.replace(extra_trees=True, num_leaves=2 * leaves, colsample_bytree=more, max_bin=min(bins, 63))
         ),
         "stumps": Model(trees.replace(num_leaves=3, learning_rate=0.05, rounds=1500)),
-        "large trees": Model(trees.replace(num_leaves=4 * leaves, min_child_samples=5, **by_split or {"colsample_bytree": more})),
+        "large trees": Model(
+            trees.replace(num_leaves=4 * leaves, min_child_samples=5, **by_split or {"colsample_bytree": more})
+        ),
         "level-wise trees": Model(level_wise),
-        "deep trees on inputs": Model(
-            XGBoost(learning_rate=0.02, max_depth=depth + 4, min_child_weight=1, categorical=True), columns=plain
-        ),
+        "deep trees on inputs": Model(deep, columns=plain),
         "symmetric trees": Model(CatBoost(learning_rate=0.03, depth=4 if leaves == 8 else 6)),
-        "symmetric trees on inputs": Model(
-            CatBoost(learning_rate=0.03, depth=6 if leaves == 8 else 8, categorical=has_few_levels), columns=plain
-        ),
+        "symmetric trees on inputs": Model(CatBoost(learning_rate=0.03, categorical=has_few_levels), columns=plain),
         "extra trees": Model(ExtraTrees(max_features=round(float(np.clip(15 / max(size.columns, 1), 0.1, 0.5)), 2))),
         "linear": Model(Linear(form="scaled")),
         "support vectors": Model(SVM(gamma=0.25, C=2.0)),

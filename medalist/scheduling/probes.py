@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 
+from medalist.model.learners.boosting import Booster
 from medalist.model.model import Model
 from medalist.model.training.runner import TrialRunner
 from medalist.scheduling.budget import Budget
@@ -13,6 +14,10 @@ ENOUGH_VALID_ROWS = 2000
 ENOUGH_LATER_ROWS = 10_000
 PROBE_SHARE = 0.35
 """Of a model's allowance, for its first splits. The rest is kept for the further fits of those that earn them."""
+WHOLE_SHARE = 0.1
+"""A model that costs no more of its allowance gets every split at once."""
+PROBE_RATE = 0.05
+"""A lower learning rate says no more about what a booster is worth, and is left to those that earn it."""
 
 
 def probe_splits(runner: TrialRunner, model: Model) -> int | None:
@@ -43,7 +48,9 @@ def whole_or_probe(budget: Budget, model: Model, allowance: float, splits: int |
     """
     if not splits:
         return budget.affordable(model, allowance)
-    if budget.can_afford(model, PROBE_SHARE * allowance):
+    if budget.can_afford(model, WHOLE_SHARE * allowance):
         return model
     probe = model.replace(splits=splits)
+    if isinstance(model.learner, Booster) and model.learner.rate < PROBE_RATE:
+        probe = probe.replace(learner=model.learner.replace(learning_rate=PROBE_RATE))
     return budget.affordable(probe, PROBE_SHARE * allowance) or budget.affordable(probe, allowance)

@@ -108,6 +108,11 @@ class Trial:
         return f"{self.learner}-{self.key[:6]}"
 
     @property
+    def best_round(self) -> int:
+        """The latest of its splits' best rounds, or 0 if it does not work in rounds."""
+        return max((fit[0] for fit in self.rounds if fit), default=0)
+
+    @property
     def described_features(self) -> list[dict[str, Any]]:
         """The recipe's features. A teammate's recipe may hold anything there, and a malformed list counts as none."""
         features = self.recipe.get("features")

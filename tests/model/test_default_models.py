@@ -4,7 +4,8 @@ import pytest
 from medalist import LightGBM, Linear, Model, Numbers, TargetEncoding
 from medalist.runtime.clock import Clock
 from medalist.scheduling.budget import Budget
-from medalist.scheduling.default_models import Entry, default_models, is_nearly_linear
+from medalist.scheduling.default_models import Entry, default_models
+from medalist.scheduling.findings import Findings
 from medalist.scheduling.portfolio import Portfolio
 from medalist.scheduling.presets import WIDE
 from medalist.scheduling.proposer import RunState
@@ -73,10 +74,31 @@ def test_the_first_model_finds_two_columns_that_interact(make_runner):
 @pytest.mark.parametrize(("change", "is_linear"), [(None, True), (interact, False)])
 def test_the_first_two_models_tell_whether_a_table_is_nearly_linear(make_runner, change, is_linear):
     runner = make_runner("binary", change)
-    assert is_nearly_linear(runner) is None
+    assert Findings.of(runner) is None
     runner.run([entry.model for entry in default_models(runner)[:2]])
-    assert is_nearly_linear(runner) == is_linear
-    assert len(default_models(runner, is_linear)) > 5
+    assert Findings.of(runner).is_linear == is_linear
+    assert len(default_models(runner, Findings(is_linear))) > 5
+
+
+def test_larger_trees_lead_once_small_ones_were_slow_to_converge(make_runner):
+    def curve(rows, targets):
+        rows["a"] = np.arange(len(rows)) % 100
+        targets["y"] = np.sin(rows["a"] / 2)
+
+    runner = make_runner(change=curve)
+    runner.run([Linear(), LightGBM(learning_rate=0.3, num_leaves=2, min_child_samples=2, colsample_bytree=1.0)])
+    usual, larger = (default_models(runner, findings)[0].model.learner for findings in (None, Findings.of(runner)))
+    assert larger.params["num_leaves"] == 4 * usual.params["num_leaves"]
+
+
+def test_the_gaussian_process_waits_on_a_large_table_of_classes(make_runner, monkeypatch):
+    def first_place():
+        return [entry.model.learner.name for entry in default_models(runner)].index("gaussianprocess")
+
+    runner = make_runner("multiclass")
+    assert first_place() == 2
+    monkeypatch.setattr("medalist.scheduling.default_models.MANY_ROWS", 100)
+    assert first_place() > 12
 
 
 def test_many_small_classes_start_with_a_linear_model(make_runner):

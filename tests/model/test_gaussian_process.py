@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from medalist import GaussianProcess, LightGBM, Model, ModernNCA
-from medalist.model.learners.gaussian_process.kernel import Kernel
+from medalist import Discriminant, GaussianProcess, LightGBM, Model, ModernNCA
+from medalist.model.learners.gaussian_process.kernel import Kernel, cholesky, invert
 
 
 def test_the_gradients_are_those_of_the_marginal_likelihood():
@@ -54,3 +54,20 @@ def test_a_validation_label_reaches_the_test_rows_but_not_its_own_prediction(mak
     before, after = (each.run([Model(learner, splits=1)])[0].predictions for each in (runner, changed))
     np.testing.assert_allclose(after.valid[0], before.valid[0], atol=1e-4)
     assert np.abs(after.test - before.test).max() > 1e-3
+
+
+@pytest.mark.parametrize("learner", [GaussianProcess(steps=10), Discriminant()], ids=repr)
+def test_classes_that_separate_do_not_make_it_sure_of_everything(make_runner, learner):
+    def separate(rows, targets):
+        rows["a"] = np.arange(len(rows)) % 3 + rows["a"] / 10
+        targets["y"] = np.array(["k", "m", "z"])[np.arange(len(rows)) % 3]
+
+    (trial,) = make_runner("multiclass", separate).run([learner])
+    assert 2e-4 < trial.score < 0.03
+
+
+@pytest.mark.parametrize("rows", [5, 201])
+def test_a_matrix_is_inverted_from_its_factor(rows):
+    values = np.random.default_rng(0).normal(size=(rows, 2 * rows)).astype(np.float32)
+    matrix = values @ values.T
+    np.testing.assert_allclose(invert(cholesky(matrix.copy(), 0.0)) @ matrix, np.eye(rows), atol=1e-4)

@@ -82,7 +82,7 @@ def test_searches_keep_64_slots_supplied_and_dry_up_by_finished_trials(make_runn
 def test_a_member_is_improved_step_by_step_and_a_second_run_repeats_nothing(make_runner):
     runner = make_runner()
     runner.run([Model(LightGBM(learning_rate=0.3), sample=60, splits=1)])
-    schedule(runner, Improvements(), count=3)
+    schedule(runner, Improvements(), count=4)
     best = min(filter(runner.trials.is_complete, runner.trials.usable()), key=runner.trials.loss)
     assert best.recipe["sample"] is None and best.recipe["splits"] is None
     before = {trial.key for trial in runner.trials.all()}
@@ -146,16 +146,40 @@ def test_a_refit_keeps_its_trials_features_when_their_set_has_changed(make_runne
 
 def test_a_preset_starts_on_few_splits_and_gets_the_rest_if_the_ensemble_takes_it(make_runner, monkeypatch):
     monkeypatch.setattr("medalist.scheduling.probes.ENOUGH_VALID_ROWS", 50)
-    monkeypatch.setattr("medalist.scheduling.probes.PROBE_SHARE", 1e-6)
+    monkeypatch.setattr("medalist.scheduling.probes.WHOLE_SHARE", 1e-6)
     runner = make_runner()
     schedule(runner, Portfolio(runner), count=2)
     probes = {trial.key: trial for trial in runner.trials.usable()}
     assert [trial.recipe["splits"] for trial in probes.values()] == [1, 1]
-    schedule(runner, Improvements(), count=3)
+    schedule(runner, Improvements(), count=4)
     whole = next(trial for trial in runner.trials.all() if trial.extends in probes)
     first = runner.folds.scored_splits == 0
     assert runner.trials.is_complete(whole)
     np.testing.assert_array_equal(whole.predictions.valid[first], probes[whole.extends].predictions.valid[first])
+
+
+@pytest.mark.parametrize(("planned_fits", "rate", "splits"), [(3, 0.08, 1), (1e9, 0.3, None)])
+def test_effort_comes_before_splits_if_the_time_bears_both(make_runner, monkeypatch, planned_fits, rate, splits):
+    monkeypatch.setattr("medalist.scheduling.probes.ENOUGH_VALID_ROWS", 50)
+    monkeypatch.setattr("medalist.scheduling.improvements.PLANNED_FITS", planned_fits)
+    monkeypatch.setattr("medalist.scheduling.improvements.SPLITS_GAIN", 1.0)
+    runner = make_runner()
+    runner.run([Model(LightGBM(learning_rate=0.3), splits=1)])
+    schedule(runner, Improvements(), count=1)
+    (better,) = [trial for trial in runner.trials.usable() if trial.search]
+    assert (better.params["learning_rate"], better.recipe["splits"]) == (rate, splits)
+
+
+def test_a_step_of_effort_is_promised_more_after_one_that_gained_more(make_runner):
+    def promised(rounds_before):
+        runner = make_runner(folder=str(rounds_before))
+        runner.clock = Clock(600)
+        (before,) = runner.run([LightGBM(learning_rate=0.3, rounds=rounds_before)])
+        member = runner.start(LightGBM(learning_rate=0.12), search=f"improved {before.key}").result()
+        (action,) = Improvements().propose(RunState(runner, Budget(runner), weights={member: 1.0}))
+        return action.gain
+
+    assert promised(rounds_before=1) > 3 * promised(rounds_before=100)
 
 
 def test_a_stack_gives_a_short_runs_trials_their_other_splits(make_runner):
