@@ -163,9 +163,9 @@ def resolve_ensemble(given: object) -> Ensemble:
 def _seconds_to_submit(runner: TrialRunner) -> float:
     """Choosing the ensemble works on a bounded sample; scoring and writing grow with the rows."""
     width, scored = runner.competition.task.width, len(runner.folds.scored_rows)
-    choosing = min(scored * width, 400_000) * 0.7e-6
-    writing = 0.6e-6 * width * (scored + 2 * runner.competition.n_test)
-    return 0.01 * runner.clock.limit + slowness() * (0.55 + choosing + 2e-6 * scored + writing)
+    choosing = min(scored * width, 400_000) * 1.5e-6
+    writing = 1e-6 * width * (scored + 2 * runner.competition.n_test)
+    return 0.01 * runner.clock.limit + slowness() * (0.75 + choosing + 2.5e-6 * scored + writing)
 
 
 def _write_constant(competition: Competition, path: Path) -> None:

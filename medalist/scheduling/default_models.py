@@ -10,25 +10,27 @@ from importlib.resources import files
 
 import numpy as np
 
-from medalist.competition.task import Ordinal, Quantiles, Regression
+from medalist.competition.task import Ordinal, Quantiles, Regression, Task
 from medalist.feature.engine.profile import DataProfile
 from medalist.feature.tabular.raw import LabelEncoding, Numbers
 from medalist.feature.temporal.lags import Forecast
 from medalist.feature.temporal.series import panel_key
 from medalist.model.learners.base import Learner, Size
-from medalist.model.learners.gaussian_process.learner import GaussianProcess
 from medalist.model.learners.light_gbm import LightGBM
 from medalist.model.learners.linear import Discriminant, Linear
 from medalist.model.model import Model
 from medalist.model.training.runner import TrialRunner
 from medalist.model.training.transforms import is_long_tailed
 from medalist.scheduling.findings import Findings
-from medalist.scheduling.presets import WIDE, effective_rows, presets
+from medalist.scheduling.presets import NARROW, WIDE, effective_rows, presets
 from medalist.scheduling.proposer import FIRST
 
 SMALL, MANY_ROWS = 2500, 8000
 """Training rows of one split."""
 FEW_ROWS_A_CLASS = 50
+LEADING = 4
+"""How many of the learnt presets go before the models that are placed here."""
+DOUBTED_GAIN = 0.001
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,9 +85,8 @@ def _entries(runner: TrialRunner, size: Size, findings: Findings | None) -> list
         named["trees"], named["large trees"] = named["large trees"], named["trees"]
     if isinstance(task, Ordinal):
         named["packed nets"] = named["packed nets"].replace(as_classes=True)
-    learnt = json.loads((files("medalist.scheduling") / "portfolio.json").read_text(encoding="utf-8"))
-    kind = table_kind(size.rows, findings.is_linear if findings else None)
-    order = [Entry(named[name], gain) for name, gain in learnt[kind].items()]
+    has_few_inputs = named["deep trees on inputs"].columns is not None and size.columns < NARROW
+    order = [Entry(named[name], gain) for name, gain in _learnt_gains(task, size, findings, has_few_inputs).items()]
     trees, linear = Entry(named["trees"], FIRST), Entry(named["linear"], FIRST)
     if task.has_class_columns and task.width > 3 and size.rows < FEW_ROWS_A_CLASS * task.width:
         # A booster grows a tree for each class from a handful of its rows; these learn all the classes at once.
@@ -99,9 +100,6 @@ def _entries(runner: TrialRunner, size: Size, findings: Findings | None) -> list
             replace(trees, gain=0.002),
         ]
 
-    if task.has_class_columns and size.rows > MANY_ROWS:  # Regressing the classes' indicators then lags far behind.
-        order = [replace(e, gain=e.gain / 20) if isinstance(e.model.learner, GaussianProcess) else e for e in order]
-        order.sort(key=lambda entry: isinstance(entry.model.learner, GaussianProcess))
     booster = _presets(runner, size)["trees"].learner
     forecasts, is_panel = _forecasts(runner, booster, named["random splits"].learner)
     hedge = booster.replace(colsample_bytree=max(booster.params["colsample_bytree"], 0.65 if size.columns < 60 else 0))
@@ -124,7 +122,23 @@ def _entries(runner: TrialRunner, size: Size, findings: Findings | None) -> list
         Entry(Model(Discriminant()), 0.001) if task.has_class_columns else None,
         *([] if is_panel else [replace(entry, gain=0.003) for entry in forecasts[:1]]),
     ]
-    return [entry for entry in (*lead_entries, *order[:4], *others, *order[4:]) if entry]
+    return [entry for entry in (*lead_entries, *order[:LEADING], *others, *order[LEADING:]) if entry]
+
+
+def _learnt_gains(task: Task, size: Size, findings: Findings | None, has_few_inputs: bool) -> dict[str, float]:
+    """The learnt order, less its trust in what the tables that it was learnt on, mostly narrow ones, cannot show."""
+    learnt = json.loads((files("medalist.scheduling") / "portfolio.json").read_text(encoding="utf-8"))
+    gains = learnt[table_kind(size.rows, findings.is_linear if findings else None)]
+    doubted = set()
+    if not has_few_inputs:  # Deep trees and rotations are then slow, and learn much noise.
+        swapped = {"process": "rotated process on inputs", "rotated process on inputs": "process"}
+        gains = {swapped.get(name, name): gain for name, gain in gains.items()}
+        doubted.add("deep trees on inputs")
+    if task.has_class_columns and size.rows > MANY_ROWS:  # Regressing the classes' indicators then lags far behind.
+        doubted |= {name for name in gains if "process" in name}
+    names = [name for name in gains if name not in doubted]
+    names[LEADING:LEADING] = [name for name in gains if name in doubted]
+    return {name: min(gains[name], DOUBTED_GAIN) if name in doubted else gains[name] for name in names}
 
 
 def _presets(runner: TrialRunner, size: Size) -> dict[str, Model]:
