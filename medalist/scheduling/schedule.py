@@ -22,7 +22,7 @@ from medalist.scheduling.proposer import Proposer, RunState
 from medalist.scheduling.refits import Refits
 from medalist.scheduling.scheduler import Scheduler
 from medalist.scheduling.searches import Searches
-from medalist.scheduling.text import PretrainedText
+from medalist.scheduling.text.proposer import PretrainedText
 from medalist.settings import Settings
 
 UNBOUNDED_TRIALS = 50

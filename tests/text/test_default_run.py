@@ -14,7 +14,7 @@ from medalist.model.learners.transformer.plans import Workload
 from medalist.runtime.clock import Clock
 from medalist.scheduling.budget import Budget
 from medalist.scheduling.proposer import RunState
-from medalist.scheduling.text import PretrainedText
+from medalist.scheduling.text.proposer import PretrainedText
 from medalist.splitter.folds import FoldKind
 
 LONG = 100_000
@@ -73,8 +73,8 @@ def test_offline_the_run_says_one_line_and_goes_on(make_runner, offline):
 
 
 def test_even_a_short_run_learns_from_static_embeddings(make_runner, static, monkeypatch):
-    monkeypatch.setattr("medalist.scheduling.text.STATIC_ENGLISH", static)
-    monkeypatch.setattr("medalist.scheduling.text.LEAST_SECONDS", 2 * LONG)
+    monkeypatch.setattr("medalist.scheduling.text.proposer.STATIC_ENGLISH", static)
+    monkeypatch.setattr("medalist.scheduling.text.encoders.LEAST_SECONDS", 2 * LONG)
     runner = make_runner(limit=LONG)
     exhaust(runner, PretrainedText())
     made = {trial.learner: trial.score for trial in runner.trials.usable() if trial.search}
