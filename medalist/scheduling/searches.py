@@ -67,6 +67,7 @@ class Searches(Proposer):
         if family.search is None:
             learner = family.typical.learner
             searched = learner.space.keys() - (SET_BY_BUDGET if learner.can_boost_from else ())
+            searched.add("colsample_bynode")  # It would multiply the share of the columns that is searched.
             fixed = type(learner)(
                 **{name: value for name, value in learner.arguments().items() if name not in searched}
             )

@@ -19,8 +19,8 @@ from medalist.model.training.problem import Fitted, Problem
 from medalist.model.training.stopping import Stopper
 
 ROWS_AT_ONCE = 512
-SHARPER = 1.5
-"""From one sharpness of the neighbours' weights to the next that is tried."""
+SHARPNESSES = [0.4, 0.65, 1.0, 1.6, 2.5]
+"""Of the neighbours' weights, where 1 is as in training. A network that has learnt noise needs a softer one."""
 
 
 def fit_perceptrons(problem: Problem, params: Mapping[str, Any]) -> Fitted:
@@ -79,8 +79,9 @@ def fit_neighbours(problem: Problem, params: Mapping[str, Any]) -> Fitted:
     kept = np.random.default_rng(problem.seed).permutation(len(train))[: params["neighbours"]]
     rows, ideal = problem.train, problem.task.ideal
     model = _Neighbours.of(trainer.average, train[kept], ideal(rows.labels[kept]), rows.relative_weights[kept])
-    sharpness = Stopper(replace(problem, deadline=np.inf), 4, patience=lambda best: 1, usual_round=1, least_gain=1e-3)
-    factors = [SHARPER ** (step - 1) for step in sharpness.stages()]
+    untimed = replace(problem, deadline=np.inf)
+    sharpness = Stopper(untimed, len(SHARPNESSES), patience=lambda best: 1, usual_round=3, least_gain=1e-3)
+    factors = SHARPNESSES[: sharpness.max_rounds]
     by_sharpness: Any = model.predict(valid, factors) if len(valid) else []
     for step in sharpness.stages():
         if not sharpness.report(step, partial(by_sharpness.__getitem__, step - 1)):
@@ -91,7 +92,7 @@ def fit_neighbours(problem: Problem, params: Mapping[str, Any]) -> Fitted:
             [rows.relative_weights, problem.valid.relative_weights],
         )
         model = _Neighbours.of(trainer.average, np.vstack([train, valid]), ideal(labels), np.concatenate(weights))
-    model = replace(model, sharpness=SHARPER ** (sharpness.best_rounds[-1] - 1))
+    model = replace(model, sharpness=SHARPNESSES[sharpness.best_rounds[-1] - 1])
     fit = sharpness.fitted(model(test), None, OnMatrix(matrices.encoder, model.on_cpu()))
     trained = [epochs.round]
     return replace(fit, rounds=trained + fit.rounds, last_rounds=trained + fit.last_rounds, was_cut=epochs.was_cut)
@@ -106,6 +107,7 @@ def _trainer(network: Network, problem: Problem, values: np.ndarray, params: Map
     rows = problem.train
     weights = None if rows.weights is None else _tensor(rows.relative_weights)
     schedule = {name: params[name] for name in ("epochs", "batch_size", "learning_rate", "weight_decay")}
+    schedule["patch_rows"] = params.get("patch_rows", 0)
     targets = _tensor(problem.task.ideal(rows.labels))
     return Trainer(network.to(device()), _tensor(values), targets, weights, seed=problem.seed, **schedule)
 

@@ -189,11 +189,13 @@ class ModernNCA(NeuralNet):
     """Learnt neighbours, after ModernNCA (Ye and others, 2024).
 
     A network places the rows so that the labels of near rows, softly weighed, predict a row's own. The test rows
-    have the validation rows as neighbours too.
+    have the validation rows as neighbours too. In training a row sees only its batch, so batches are made of
+    patches of near rows: a random batch of a large table would hold none of a row's true neighbours.
 
     Args:
         **params: `hidden`, whose last width is that of the space, and `frequency`, `dropout`, `learning_rate`,
             `weight_decay`, `epochs` and `batch_size` as for `NeuralNet`. `neighbours` is the most rows to keep.
+            `patch_rows` is how many near rows go into a batch together, or 0 for batches of random rows.
 
     Example:
         >>> ModernNCA(hidden=(256, 64), epochs=40)
@@ -208,6 +210,7 @@ class ModernNCA(NeuralNet):
         "epochs": None,
         "batch_size": None,
         "neighbours": 50_000,
+        "patch_rows": 32,
     }
     space: ClassVar[Mapping[str, Dimension]] = RealMLP.space
     learns_from_valid: ClassVar[bool] = True

@@ -18,6 +18,8 @@ from medalist.runtime.resources import granted
 
 SCALES_RATE = 6.0
 """The multiple of the learning rate for the scale of each input, which must be quick to mute a useless column."""
+FEW_BATCHES = 4
+"""In an epoch. With no more, a random batch already holds enough of each row's neighbours."""
 
 
 def device() -> torch.device:
@@ -78,6 +80,7 @@ class Trainer:
         learning_rate: At the schedule's peak.
         weight_decay: Decoupled, as in AdamW.
         seed: For the order of the rows.
+        patch_rows: If not 0, a batch is made of patches of so many rows whose outputs are near each other.
     """
 
     network: Network
@@ -89,6 +92,7 @@ class Trainer:
     learning_rate: float
     weight_decay: float
     seed: int
+    patch_rows: int = 0
 
     def __post_init__(self) -> None:
         self.average = copy.deepcopy(self.network).eval().requires_grad_(False)
@@ -119,6 +123,9 @@ class Trainer:
 
     def _batches(self) -> Iterator[Tensor]:
         order = self._random.choice(len(self.values), min(len(self.values), EPOCH_ROWS), replace=False)
+        if self.patch_rows and self._steps and self._per_epoch > FEW_BATCHES:
+            places = torch.cat([self.average(slab) for slab in self.values[order].split(self.batch_size)])
+            order = order[_in_patches(places.cpu().numpy(), self.patch_rows, self._random)]
         return iter(torch.from_numpy(order).to(self.values.device).tensor_split(self._per_epoch))
 
     def _step(self, gradient: Tensor) -> None:
@@ -132,6 +139,20 @@ class Trainer:
         self._flat.addcmul_(self._flat, self._decays, value=-rate * self.weight_decay)
         self._flat.addcdiv_(self._mean, scale, value=-rate * (1 - 0.95**self._steps) ** 0.5 / (1 - 0.9**self._steps))
         self._averaged.lerp_(self._flat, 1 / min(1 + total / 20, 1 + self._steps / 4))
+
+
+def _in_patches(places: np.ndarray, size: int, random: np.random.Generator) -> np.ndarray:
+    """An order of the rows in which near rows come in runs of about `size`, which differ from call to call."""
+    patches = [np.arange(len(places))]
+    while len(patches[0]) > 1.5 * size:
+        halves = []
+        for rows in patches:
+            centred = places[rows] - places[rows].mean(axis=0)
+            # One power iteration from a random row finds a direction in which the rows are well spread.
+            direction = centred.T @ (centred @ centred[random.integers(len(rows))])
+            halves += np.array_split(rows[np.argsort(centred @ direction)], 2)
+        patches = halves
+    return np.concatenate([patches[place] for place in random.permutation(len(patches))])
 
 
 @contextmanager
