@@ -30,7 +30,8 @@ SMALL, MANY_ROWS = 2500, 8000
 FEW_ROWS_A_CLASS = 50
 LEADING = 4
 """How many of the learnt presets go before the models that are placed here."""
-DOUBTED_GAIN = 0.001
+DOUBTED_GAIN, DOUBTED_DELAY = 0.001, 5
+"""The most that a preset is promised where it is not known to work, and the places by which it then falls."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,8 +86,8 @@ def _entries(runner: TrialRunner, size: Size, findings: Findings | None) -> list
         named["trees"], named["large trees"] = named["large trees"], named["trees"]
     if isinstance(task, Ordinal):
         named["packed nets"] = named["packed nets"].replace(as_classes=True)
-    has_few_inputs = named["deep trees on inputs"].columns is not None and size.columns < NARROW
-    order = [Entry(named[name], gain) for name, gain in _learnt_gains(task, size, findings, has_few_inputs).items()]
+    has_inputs = named["deep trees on inputs"].columns is not None
+    order = [Entry(named[name], gain) for name, gain in _learnt_gains(task, size, findings, has_inputs).items()]
     trees, linear = Entry(named["trees"], FIRST), Entry(named["linear"], FIRST)
     if task.has_class_columns and task.width > 3 and size.rows < FEW_ROWS_A_CLASS * task.width:
         # A booster grows a tree for each class from a handful of its rows; these learn all the classes at once.
@@ -102,14 +103,14 @@ def _entries(runner: TrialRunner, size: Size, findings: Findings | None) -> list
 
     booster = _presets(runner, size)["trees"].learner
     forecasts, is_panel = _forecasts(runner, booster, named["random splits"].learner)
-    hedge = booster.replace(colsample_bytree=max(booster.params["colsample_bytree"], 0.65 if size.columns < 60 else 0))
     has_sparse = runner.size(Model(Linear())).sparse_entries > 0
     is_long = isinstance(task, Regression) and is_long_tailed(c.metric.to_working(c.labels))
     # Only boosters fit quantiles, and a tree that misses the main column cannot follow the spread.
-    all_columns = named["deep trees on inputs"].replace(learner=booster.replace(colsample_bytree=1.0))
+    unsampled = booster.replace(colsample_bytree=1.0, colsample_bynode=1.0)
+    all_columns = named["deep trees on inputs"].replace(learner=unsampled)
     lead_entries = [
         *(forecasts[:1] if is_panel else []),
-        Entry(Model(hedge, columns=steady), FIRST) if steady else None,
+        Entry(Model(booster, columns=steady), FIRST) if steady else None,
         *(forecasts[1:] if is_panel else []),
         trees,
         linear,
@@ -125,19 +126,21 @@ def _entries(runner: TrialRunner, size: Size, findings: Findings | None) -> list
     return [entry for entry in (*lead_entries, *order[:LEADING], *others, *order[LEADING:]) if entry]
 
 
-def _learnt_gains(task: Task, size: Size, findings: Findings | None, has_few_inputs: bool) -> dict[str, float]:
-    """The learnt order, less its trust in what the tables that it was learnt on, mostly narrow ones, cannot show."""
+def _learnt_gains(task: Task, size: Size, findings: Findings | None, has_inputs: bool) -> dict[str, float]:
+    """The learnt order and gains, corrected for tables unlike those, mostly narrow, that they were learnt on."""
     learnt = json.loads((files("medalist.scheduling") / "portfolio.json").read_text(encoding="utf-8"))
     gains = learnt[table_kind(size.rows, findings.is_linear if findings else None)]
     doubted = set()
-    if not has_few_inputs:  # Deep trees and rotations are then slow, and learn much noise.
+    if not has_inputs:  # On all the features, it would repeat "symmetric trees".
+        del gains["symmetric trees on inputs"]
+    if not has_inputs or size.columns >= NARROW:  # Deep trees and rotations are then slow, and learn noise.
         swapped = {"process": "rotated process on inputs", "rotated process on inputs": "process"}
         gains = {swapped.get(name, name): gain for name, gain in gains.items()}
         doubted.add("deep trees on inputs")
     if task.has_class_columns and size.rows > MANY_ROWS:  # Regressing the classes' indicators then lags far behind.
         doubted |= {name for name in gains if "process" in name}
-    names = [name for name in gains if name not in doubted]
-    names[LEADING:LEADING] = [name for name in gains if name in doubted]
+    places = {name: place + DOUBTED_DELAY * (name in doubted) for place, name in enumerate(gains)}
+    names = sorted(places, key=places.__getitem__)
     return {name: min(gains[name], DOUBTED_GAIN) if name in doubted else gains[name] for name in names}
 
 

@@ -98,7 +98,7 @@ def test_the_gaussian_process_waits_on_a_large_table_of_classes(make_runner, mon
     runner = make_runner("multiclass")
     assert first_place() == 2
     monkeypatch.setattr("medalist.scheduling.default_models.MANY_ROWS", 100)
-    assert first_place() > 5
+    assert first_place() > 3
 
 
 def test_many_small_classes_start_with_a_linear_model(make_runner):
@@ -115,3 +115,10 @@ def test_a_quiet_last_window_does_not_cut_the_refit_short(make_runner):
     (trial,) = make_runner(change=go_quiet, splitter=TIME).run([LightGBM(learning_rate=0.2)])
     (busy,), (quiet,), (refit,) = trial.rounds
     assert quiet < busy / 5 and refit >= busy / 2
+
+
+@pytest.mark.parametrize(("without", "count"), [([], 1), (["day"], 2)], ids=["with a date", "plain"])
+def test_catboost_on_the_inputs_is_left_out_where_they_cannot_be_read_raw(make_runner, without, count):
+    runner = make_runner(change=lambda rows, targets: [rows.pop(name) for name in without])
+    learners = [entry.model.learner.name for entry in default_models(runner)]
+    assert learners.count("catboost") == count

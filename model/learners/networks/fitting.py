@@ -151,13 +151,15 @@ class _Neighbours:
 
     def predict(self, values: np.ndarray, sharpnesses: list[float]) -> np.ndarray:
         """Return sharpnesses x rows x the task's width."""
-        lengths, totals = self.places.square().sum(1), []
-        for slab in _outputs(self.network, values, axis=0).split(max(16, 2**18 // len(self.places))):
+        lengths, step = self.places.square().sum(1), max(16, 2**18 // len(self.places))
+        # Small results kept between the large temporaries would fragment the heap, by gigabytes on a large table.
+        totals = self.answers.new_empty(len(sharpnesses), len(values), self.answers.shape[1])
+        for slab, own in zip(_outputs(self.network, values, axis=0).split(step), totals.split(step, 1), strict=True):
             distances = torch.addmm(lengths, slab, self.places.T, alpha=-2).add_(slab.square().sum(1, keepdim=True))
             distances.clamp_(min=1e-4).sqrt_().sub_(distances.amin(1, keepdim=True))
             # The floor spares the processor subnormal numbers, which are very slow.
-            totals.append(torch.stack([(distances * -s).clamp_(min=-40).exp_() @ self.answers for s in sharpnesses]))
-        sums = torch.cat(totals, dim=1).cpu().numpy().astype(np.float64)
+            own[:] = torch.stack([(distances * -s).clamp_(min=-40).exp_() @ self.answers for s in sharpnesses])
+        sums = totals.cpu().numpy().astype(np.float64)
         return sums[..., :-1] / sums[..., -1:]
 
     def on_cpu(self) -> "_Neighbours":

@@ -16,6 +16,9 @@ from medalist.runtime.resources import Resources
 EPOCH_ROWS = 60_000
 """The most rows in an epoch, so that a large table is checked, and can stop, more often than once a pass."""
 MOST_EPOCHS = 300
+FEW_NEIGHBOURS = 10_000
+"""For a quick ModernNCA. On a large table, weighing every neighbour takes longer than training."""
+NEIGHBOURS_GAIN = 0.02
 
 
 class NeuralNet(LibraryLearner):
@@ -223,13 +226,21 @@ class ModernNCA(NeuralNet):
         inputs = 1.3 * size.columns + 2 * min(size.columns, 120)
         per_row = 8e-11 * (inputs + p["hidden"][-1]) * sum(p["hidden"]) + 1e-8 * inputs + 1.2e-8 * batch + 8e-4 / batch
         pairs = min(size.rows, p["neighbours"]) * size.predicted_rows
-        return 0.05 + self.epochs_for(size.rows) * min(size.rows, EPOCH_ROWS) * per_row + 3e-9 * pairs
+        return 0.05 + self.epochs_for(size.rows) * min(size.rows, EPOCH_ROWS) * per_row + 5e-9 * pairs
 
     def epochs_for(self, rows: int) -> int:
         return self.params["epochs"] or max(5, super().epochs_for(rows) // 2)
 
     def efforts(self, size: Size) -> list[Self]:
-        return [self, self.replace(epochs=max(3, self.epochs_for(size.rows) // 2))]
+        shorter = self.replace(epochs=max(3, self.epochs_for(size.rows) // 2))
+        has_many = min(size.rows, self.params["neighbours"]) > 2 * FEW_NEIGHBOURS
+        return [self, shorter, *([shorter.replace(neighbours=FEW_NEIGHBOURS)] if has_many else [])]
+
+    def stronger(self, size: Size, rounds: int) -> list[tuple[Self, float]]:
+        """A version that keeps only some of the rows as neighbours first gets three times as many."""
+        if (kept := self.params["neighbours"]) < size.rows:
+            return [(self.replace(neighbours=3 * kept), NEIGHBOURS_GAIN)]
+        return super().stronger(size, rounds)
 
     def fit_predict(self, problem: Problem) -> Fitted:
         from medalist.model.learners.networks.fitting import fit_neighbours
