@@ -133,8 +133,10 @@ def _learnt_gains(task: Task, size: Size, findings: Findings | None, has_inputs:
     doubted = set()
     if not has_inputs:  # On all the features, it would repeat "symmetric trees".
         del gains["symmetric trees on inputs"]
-    if not has_inputs or size.columns >= NARROW:  # Deep trees and rotations are then slow, and learn noise.
-        swapped = {"process": "rotated process on inputs", "rotated process on inputs": "process"}
+    if size.rows >= SMALL and (not has_inputs or size.columns >= NARROW):
+        # Deep trees, rotations and periodic embeddings are slow on many columns, and no better.
+        pairs = [("process", "rotated process on inputs"), ("ramp net", "periodic net")]
+        swapped = dict(pairs) | {second: first for first, second in pairs}
         gains = {swapped.get(name, name): gain for name, gain in gains.items()}
         doubted.add("deep trees on inputs")
     if task.has_class_columns and size.rows > MANY_ROWS:  # Regressing the classes' indicators then lags far behind.

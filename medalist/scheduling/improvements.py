@@ -20,6 +20,8 @@ SPLITS_SHARE = 0.4
 MOST_SEEDS = 9
 PLANNED_FITS = 3
 """What a member should end with, such as two splits and a refit."""
+PLANNED_SHARE = 0.3
+"""Of the free time, for the present members to share by weight. The rest is for families that are still to be tried."""
 LONGER = 2.5
 """A trial that the clock cut short is offered again with this multiple of its time."""
 # What each step should gain for a member that has all of the ensemble's weight.
@@ -120,7 +122,7 @@ def _effort_first(
     for better, gain in efforts:
         probe = better.replace(splits=splits)
         planned = _seconds(state, trial, model, probe) * (1 + (fits - 1) / splits)
-        if better.learner is not model.learner and planned <= weight * state.budget.free:
+        if better.learner is not model.learner and planned <= PLANNED_SHARE * weight * state.budget.free:
             yield probe, gain
 
 

@@ -96,8 +96,9 @@ class Portfolio(Proposer):
         quickest = model.replace(learner=model.learner.efforts(runner.size(model))[-1], splits=splits)
         if not splits:
             return quickest
-        rows = int(runner.size(model).rows * allowance / budget.cost(quickest))
-        return quickest.replace(sample=max(WARM_UP_ROWS, rows))
+        rows = runner.size(model).rows
+        sample = max(WARM_UP_ROWS, int(rows * allowance / budget.cost(quickest)))
+        return quickest.replace(sample=sample if sample < rows else None)
 
     @cached_property
     def _probe_splits(self) -> int | None:
