@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -14,10 +15,10 @@ from medalist.progress import printable
 from medalist.runtime.errors import InputError, TaskError
 
 
-def execute(arguments: Sequence[str] | None = None) -> int:
-    """Run a command line, and return its exit status."""
+def execute(arguments: Sequence[str] | None = None, spent: float = 0.0) -> int:
+    """Run a command line, and return its exit status. Its time limit includes the `spent` seconds before the call."""
     try:
-        return cli.main(arguments, "medalist", standalone_mode=False) or 0
+        return cli.main(arguments, "medalist", standalone_mode=False, obj=time.monotonic() - spent) or 0
     except (InputError, TaskError, OSError) as error:
         from medalist.runtime.tracebacks import user_traceback
 
@@ -35,7 +36,7 @@ def execute(arguments: Sequence[str] | None = None) -> int:
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command line, and end the process."""
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    status = execute(arguments)
+    status = execute(arguments, spent=time.process_time())
     for stream in (sys.stdout, sys.stderr):
         with suppress(BrokenPipeError):
             stream.flush()

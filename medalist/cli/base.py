@@ -1,6 +1,5 @@
 """The flags that every command takes, and how a command gets its `Project`."""
 
-import time
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -14,8 +13,6 @@ from medalist.system import PRELOAD
 
 if TYPE_CHECKING:
     from medalist.project import Project
-
-STARTED = time.monotonic() - time.process_time()
 
 SETTINGS: dict[str, dict[str, Any]] = {
     "config": {"metavar": "FILE", "help": "Python file that builds the settings.  [default: config.py]"},
@@ -82,7 +79,7 @@ def command(function: Callable[..., None]) -> Any:
         if "time_limit" in flags:
             flags.setdefault("trials", None)
         project = Project(load_config(Path(config)) if config else None, **flags)
-        project.started = STARTED
+        project.started = click.get_current_context().obj
         function(project, **given)
 
     made = cli.command(function.__name__.rstrip("_"))(with_project)
