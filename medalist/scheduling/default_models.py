@@ -130,7 +130,7 @@ def _learnt_gains(task: Task, size: Size, findings: Findings | None, has_inputs:
     """The learnt order and gains, corrected for tables unlike those, mostly narrow, that they were learnt on."""
     learnt = json.loads((files("medalist.scheduling") / "portfolio.json").read_text(encoding="utf-8"))
     gains = learnt[table_kind(size.rows, findings.is_linear if findings else None)]
-    doubted = set()
+    delays = dict[str, int]()
     if not has_inputs:  # On all the features, it would repeat "symmetric trees".
         del gains["symmetric trees on inputs"]
     if size.rows >= SMALL and (not has_inputs or size.columns >= NARROW):
@@ -138,12 +138,12 @@ def _learnt_gains(task: Task, size: Size, findings: Findings | None, has_inputs:
         pairs = [("process", "rotated process on inputs"), ("ramp net", "periodic net")]
         swapped = dict(pairs) | {second: first for first, second in pairs}
         gains = {swapped.get(name, name): gain for name, gain in gains.items()}
-        doubted.add("deep trees on inputs")
+        delays["deep trees on inputs"] = DOUBTED_DELAY
     if task.has_class_columns and size.rows > MANY_ROWS:  # Regressing the classes' indicators then lags far behind.
-        doubted |= {name for name in gains if "process" in name}
-    places = {name: place + DOUBTED_DELAY * (name in doubted) for place, name in enumerate(gains)}
+        delays |= {name: len(gains) for name in gains if "process" in name}
+    places = {name: place + delays.get(name, 0) for place, name in enumerate(gains)}
     names = sorted(places, key=places.__getitem__)
-    return {name: min(gains[name], DOUBTED_GAIN) if name in doubted else gains[name] for name in names}
+    return {name: min(gains[name], DOUBTED_GAIN) if name in delays else gains[name] for name in names}
 
 
 def _presets(runner: TrialRunner, size: Size) -> dict[str, Model]:

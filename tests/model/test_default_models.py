@@ -98,7 +98,7 @@ def test_the_gaussian_process_waits_on_a_large_table_of_classes(make_runner, mon
     runner = make_runner("multiclass")
     assert first_place() == 2
     monkeypatch.setattr("medalist.scheduling.default_models.MANY_ROWS", 100)
-    assert first_place() > 3
+    assert first_place() > 12
 
 
 def test_many_small_classes_start_with_a_linear_model(make_runner):
