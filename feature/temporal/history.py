@@ -8,9 +8,13 @@ from itertools import product
 import numpy as np
 
 from medalist.feature.relational.ranges import Ranges, Timeline
+from medalist.feature.temporal.pooling import pooled
 
-_DAMPING = 0.6
-_SMOOTHING = 0.3
+_DAMPING, _FADING = 0.7, 0.4
+"""The share of the latest growth that is carried on at first, and how much less of it a whole cycle later."""
+_SMOOTHING = 0.13
+_CYCLE_WEIGHTS = (1.0, 0.5, 0.25)
+"""Of the latest cycles of a long season."""
 _LONG_SEASON = 12
 _BACKTEST_VALUES = 15_000
 _LEAST_GAIN = 0.1
@@ -42,12 +46,14 @@ class History:
         steps: Its time step.
         values: The values.
         trend: How forecasts carry the slope on.
+        pooled: The values with less noise, from which a long season's shape is taken.
     """
 
     series: np.ndarray
     steps: np.ndarray
     values: np.ndarray
     trend: Trend = Trend()
+    pooled: np.ndarray | None = None
 
     def at(self, series: np.ndarray, now: np.ndarray) -> "Past":
         """Return what was known before each of some (series, step) pairs.
@@ -66,6 +72,16 @@ class History:
             chosen: A mask.
         """
         return History(self.series[chosen], self.steps[chosen], self.values[chosen])
+
+    def with_pooling(self, seasons: Sequence[int]) -> "History":
+        """Return the history with `pooled` values, if it has a long season.
+
+        Args:
+            seasons: The lengths of the cycles, in steps.
+        """
+        if (longest := max(seasons, default=0)) < _LONG_SEASON:
+            return self
+        return replace(self, pooled=pooled(self.series, self.steps, self.values, len(_CYCLE_WEIGHTS) * longest))
 
     def with_best_trend(self, seasons: Sequence[int], horizon: int | None) -> "History":
         """Return the history with the trend that would have forecast its last two stretches best.
@@ -168,8 +184,7 @@ class Past:
         Args:
             season: The cycle's length.
         """
-        first, last = self.latest - max(season // 4, min(season, 7)) + 1, self.latest
-        return self.mean(self._between(first, last)) - self.mean(self._between(first - season, last - season))
+        return self._change(max(season // 4, min(season, 7)), season)
 
     def forecasts(self, seasons: Sequence[int], trends: Sequence[Trend]) -> np.ndarray:
         """Return one forecast for each trend. A history that is never negative has no negative forecast.
@@ -184,14 +199,8 @@ class Past:
         behind = {level: self.now - self._of_steps._start(seasons, level) for level in {t.level for t in moving}}
         slopes = {reach: self._slope(seasons, reach) for reach in {trend.reach for trend in moving}}
         floor = 0.0 if (self.history.values >= 0).all() else -np.inf
-        return np.array(
-            [
-                np.maximum(starts[t.level] + t.weight * slopes[t.reach] * behind[t.level], floor)
-                if t.weight
-                else starts[t.level]
-                for t in trends
-            ]
-        )
+        rises = (t.weight * slopes[t.reach] * behind[t.level] if t.weight else 0.0 for t in trends)
+        return np.maximum([starts[t.level] + rise for t, rise in zip(trends, rises, strict=True)], floor)
 
     @cached_property
     def _sums(self) -> tuple[np.ndarray, np.ndarray]:
@@ -202,39 +211,56 @@ class Past:
 
     @cached_property
     def _of_steps(self) -> "Past":
-        return replace(self, history=replace(self.history, values=self.history.steps))
+        return replace(self, history=replace(self.history, values=self.history.steps, pooled=None))
+
+    @cached_property
+    def _length(self) -> np.ndarray:
+        return self.latest - np.append(self.history.steps, np.nan)[self.ranges.start] + 1
+
+    def _change(self, window: int | np.ndarray, lag: int | np.ndarray) -> np.ndarray:
+        """The mean of the latest steps less that of as many, `lag` steps before. A short series has a short window."""
+        first = self.latest - np.minimum(window, self._length - lag) + 1
+        return self.mean(self._between(first, self.latest)) - self.mean(self._between(first - lag, self.latest - lag))
 
     def _between(self, first: np.ndarray, last: np.ndarray) -> Ranges:
         return self.timeline.between(self.series, first - 1, np.minimum(last, self.latest))
 
     def _start(self, seasons: Sequence[int], level: int | None) -> np.ndarray:
-        """The mean over the seasons of what each expects, or the recent mean where none is known yet.
-
-        A short cycle gives its mean over a few rounds. A long one gives its last round, smoothed, plus damped growth.
-        """
-        views = []
-        for season in () if level else seasons:
-            if season < _LONG_SEASON:
-                views.append(self.over_seasons(season))
-            else:
-                same, around = self.in_season(season, 0, 0), self.in_season(season, -2, 2)
-                views.append(same + _SMOOTHING * (around - same) + _DAMPING * np.nan_to_num(self.growth(season)))
-        seasonal = _mean_of_known(views)
+        """The mean over the seasons of what each expects, or the recent mean where none is known yet."""
+        views = [
+            self.over_seasons(season) if season < _LONG_SEASON else self._in_long_season(season, seasons)
+            for season in (() if level else seasons)
+        ]
+        seasonal = _mean_of_known(views) if views else np.nan
         return np.where(np.isnan(seasonal), self.mean(self.ranges.last(level or 4)), seasonal)
+
+    def _in_long_season(self, season: int, seasons: Sequence[int]) -> np.ndarray:
+        """This point of the latest cycles, smoothed and brought to the last one's level, plus damped growth."""
+        history = self.history
+        shape = self if history.pooled is None else replace(self, history=replace(history, values=history.pooled))
+        # A day is smoothed with the same weekday of the weeks around it, or the week's own shape would be blurred.
+        stride = max((other for other in seasons if other < season), default=1)
+        cycles = []
+        for lag in season * np.arange(len(_CYCLE_WEIGHTS)):
+            before, same, after = (shape.in_season(season, shift - lag, shift - lag) for shift in (-stride, 0, stride))
+            smoothing = _SMOOTHING * np.nan_to_num((before + after) / 2 - same)
+            cycles.append(same + smoothing + (self._change(season, lag) if lag else 0.0))
+        growth = np.nan_to_num(_mean_of_known([self.growth(season), self._change(max(season // 13, 1), season)]))
+        damping = _DAMPING - _FADING * np.minimum((self.now - self.latest) / season, 1)
+        return _mean_of_known(cycles, _CYCLE_WEIGHTS) + damping * growth
 
     def _slope(self, seasons: Sequence[int], reach: float) -> np.ndarray:
         """The change per step between two stretches, a whole number of cycles apart where the series allows."""
-        length = self.latest - np.append(self.history.steps, np.nan)[self.ranges.start] + 1
+        length = self._length
         lag = half = np.minimum(reach, length) // 2
         for season in sorted(seasons):
             cycles = np.maximum(half // season, 1) * season
             lag = np.where(length - cycles > season // 8, cycles, lag)
-        first = self.latest - np.minimum(np.minimum(half, lag), length - lag) + 1
-        later, earlier = self._between(first, self.latest), self._between(first - lag, self.latest - lag)
-        rise, run = (past.mean(later) - past.mean(earlier) for past in (self, self._of_steps))
+        rise, run = (past._change(np.minimum(half, lag), lag) for past in (self, self._of_steps))
         return np.nan_to_num(rise / np.where((run > 0) & (length >= _SHORTEST_TREND), run, np.nan))
 
 
-def _mean_of_known(columns: list[np.ndarray]) -> np.ndarray:
-    count = (~np.isnan(columns)).sum(axis=0)
-    return np.nansum(columns, axis=0) / np.where(count, count, np.nan)
+def _mean_of_known(columns: list[np.ndarray], weights: Sequence[float] = (1.0,)) -> np.ndarray:
+    shares = ~np.isnan(columns) * np.reshape(weights, (-1, 1))
+    total = shares.sum(axis=0)
+    return np.nansum(shares * columns, axis=0) / np.where(total, total, np.nan)

@@ -69,7 +69,7 @@ class Lags(SupervisedFeature):
             past, state.histories[key] = counts > 0, {}
             for title, values in label_columns(labels).items():
                 means = np.bincount(cells[dated], values[dated], len(steps))[past] / counts[past]
-                history = History(series[past], steps[past], means)
+                history = History(series[past], steps[past], means).with_pooling(self.seasons)
                 state.histories[key][title] = history.with_best_trend(self.seasons, self.horizon)
         return state
 
@@ -138,8 +138,8 @@ class Lags(SupervisedFeature):
 class Forecast(Lags):
     """Only the forecast of `Lags`, one column a target and key: a start for boosting, and a baseline to beat.
 
-    It is last season's value, or else the recent mean. Each series' own slope is carried on where that would have
-    forecast the latest known labels better.
+    It is the value at this point of the latest seasons, drawn towards that of like series, or else the recent mean.
+    Each series' own slope is carried on where that would have forecast the latest known labels better.
 
     Args:
         keys: The columns that name a series, as for `Lags`.

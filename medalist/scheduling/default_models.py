@@ -103,6 +103,11 @@ def _entries(runner: TrialRunner, size: Size, findings: Findings | None) -> list
 
     booster = _presets(runner, size)["trees"].learner
     forecasts, is_panel = _forecasts(runner, booster, named["random splits"].learner)
+    if is_panel:
+        start = forecasts[0].model.boost_from
+        order = [
+            replace(e, model=e.model.replace(boost_from=start)) if e.model.learner.can_boost_from else e for e in order
+        ]
     has_sparse = runner.size(Model(Linear())).sparse_entries > 0
     is_long = isinstance(task, Regression) and is_long_tailed(c.metric.to_working(c.labels))
     # Only boosters fit quantiles, and a tree that misses the main column cannot follow the spread.

@@ -57,10 +57,38 @@ def test_the_forecast_is_last_season_with_its_growth_or_else_the_recent_mean():
     steps = np.arange(24)
     sales = 100.0 * (steps % 12 == 2) + 10 * (steps >= 12)
     c = toy({"shop": ["old"] * 24 + ["new", "new", "old", "new"], "month": [*steps, 22, 23, 26, 26]}, [*sales, 1, 3])
-    forecast = [0.7 * 110 + 0.3 * 30 + 10, 2]
+    forecast = [0.87 * 110 + 0.13 * 10 + 10, 2]
     same(output(Forecast("shop", "month", seasons=[12]), c).iloc[:, 0], forecast)
     relative = output(Lags("shop", "month", seasons=[12], relative=True), c)
     same(relative["shop target lag 1 - forecast"], np.array([10, 3]) - forecast)
+
+
+def forecast_errors(sales, known, seasons):
+    shops, steps = sales.shape
+    rows = {"shop": [f"s{shop}" for shop in range(shops)] * steps, "step": np.arange(steps).repeat(shops)}
+    feature = Forecast("shop", "step", seasons=seasons)
+    forecast = output(feature, toy(rows, sales.T.ravel()[: shops * known])).iloc[:, 0]
+    return forecast.to_numpy().reshape(-1, shops).T - sales[:, known:]
+
+
+@pytest.mark.parametrize(("shops", "cycles", "most"), [(3, 3, 0.85), (100, 1, 0.7)])
+def test_a_seasons_noise_is_averaged_over_its_cycles_and_over_like_series(shops, cycles, most):
+    random, known = np.random.default_rng(0), 52 * cycles + 13
+    season = random.normal(0, 3, (2, 52))[np.arange(shops) % 2]
+    sales = 100 + np.tile(season, cycles + 1)[:, : known + 26]
+    sales[:, :known] += random.normal(size=(shops, known))
+    assert forecast_errors(sales, known, [52]).std(axis=1).mean() < most
+
+
+def test_the_years_shape_does_not_blur_the_weeks():
+    sales = 100 + 50.0 * (np.arange(500) % 7 == 0)[None].repeat(2, axis=0)
+    assert np.abs(forecast_errors(sales, 480, [7, 364])).max() < 1e-3
+
+
+def test_sales_that_fell_to_nothing_are_not_forecast_below_zero():
+    sales = np.where(np.arange(30) < 21, 100.0, 0.0)[None].repeat(2, axis=0)
+    sales[:, 12:15] = 0
+    assert np.abs(forecast_errors(sales, 24, [12])[:, :3]).max() < 1e-3
 
 
 def test_series_that_grow_at_different_rates_each_carry_on():
