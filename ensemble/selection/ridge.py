@@ -16,6 +16,8 @@ BLEND_RIDGE = 0.05
 """Of the penalty: a blend spreads its weight over its members, and was chosen on more rows, so it bears this share."""
 LEAST_WEIGHT = 0.005
 """A member with less gains nothing that could be measured, and would still cost time to predict."""
+FEW_MISTAKES, MOST_CAUTION = 20, 10
+"""The penalty doubles where so few rows make up the loss, and grows to this multiple with fewer still."""
 MOST_TRIALS = 80
 _PROBES = 5
 
@@ -50,7 +52,7 @@ def _solve(library: Library, units: np.ndarray) -> np.ndarray:
     if library.baseline is not None:
         library = replace(library, columns=[*library.columns, library.baseline.view], baseline=None)
     weights = (np.arange(len(ridges)) < min(count, SORTED_START)) / min(count, SORTED_START)
-    loss = library.mean_loss(weights)
+    loss, ridges = library.mean_loss(weights), ridges * _caution(library, weights)
     for _ in range(library.loss.newton_steps + 1):
         linear, gram = library.quadratic(weights)
         if not (dispersion := _dispersion(library, weights, gram, units)):
@@ -66,6 +68,19 @@ def _solve(library: Library, units: np.ndarray) -> np.ndarray:
             break
     # Where no trial has any skill, the baseline can take everything.
     return weights[:count] if weights[:count].sum() > 0.01 else np.full(count, 0.01 / count)
+
+
+def _caution(library: Library, weights: np.ndarray) -> np.ndarray | float:
+    """Factors for the penalties. Where classes nearly separate, weights would be fitted to a handful of mistakes.
+
+    They then stay closer to an even mix, in which a trial counts for less the further it trails the best.
+    """
+    losses = (library.cell_losses(weights) * library.shares).reshape(-1, library.span).sum(axis=1, dtype=np.float64)
+    if not (library.judge.space.log_odds and losses.any() and library.own_losses[0]):
+        return 1.0
+    mistakes = losses.sum() ** 2 / (losses @ losses)  # The effective number of rows that have any loss.
+    lags = np.append(library.own_losses[:-1] / library.own_losses[0], 1.0)
+    return lags * min(1 + (FEW_MISTAKES / mistakes) ** 2, MOST_CAUTION)
 
 
 def _dispersion(library: Library, weights: np.ndarray, gram: np.ndarray, units: np.ndarray) -> float:

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from ensemble_kit import add, add_noisy, link, make_runner
-from scipy.special import logit
+from scipy.special import expit, logit
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
 from medalist.ensemble.automatic import Automatic
@@ -54,6 +54,17 @@ def test_errors_that_a_group_shares_count_once(tmp_path):
         return np.std([weights.get(trial.key, 0) for trial in trials])
 
     assert spread("group") < 0.6 * spread("random")
+
+
+def test_weights_are_not_fitted_to_a_handful_of_mistakes(tmp_path, monkeypatch):
+    random = np.random.default_rng(0)
+    labels = random.integers(2, size=(1700, 1))
+    runner = make_runner(tmp_path, "logloss", labels=labels[:1500] * 1.0)
+    shared = 12 * (2 * labels - 1) + random.normal(0, 3.5, labels.shape)
+    trials = [add(runner, "m", expit(shared + random.normal(0, 3, labels.shape))) for _ in range(6)]
+    cautious = Automatic().weigh(runner, trials).weights
+    monkeypatch.setattr("medalist.ensemble.selection.ridge.MOST_CAUTION", 1)
+    assert cautious.std() < 0.85 * Automatic().weigh(runner, trials).weights.std()
 
 
 def test_hundreds_of_trials_and_copies_of_one(tmp_path):
