@@ -23,6 +23,9 @@ class Timeline:
         places = keys.astype(np.int64) * (len(self._times) + 1) + ranks
         self.order = np.argsort(places, kind="stable")
         self._places = places[self.order]
+        # In a panel nearly every key has every time, and a table of all the answers is quicker than a search.
+        is_dense = len(places) and places.min() >= 0 and places.max() < 4 * len(places)
+        self._before = np.append(0, np.bincount(places).cumsum()) if is_dense else None
 
     def until(self, keys: np.ndarray, times: Any) -> np.ndarray:
         """The position after each key's last entry at or before the time. A blank time precedes them all.
@@ -32,7 +35,8 @@ class Timeline:
             times: A time for each key, or one for all.
         """
         ranks = np.where(np.isnan(times), 0, np.searchsorted(self._times, times, side="right"))
-        return np.searchsorted(self._places, keys.astype(np.int64) * (len(self._times) + 1) + ranks)
+        places = keys.astype(np.int64) * (len(self._times) + 1) + ranks
+        return np.searchsorted(self._places, places) if self._before is None else self._before.take(places, mode="clip")
 
     def between(self, keys: np.ndarray, after: Any, until: Any) -> "Ranges":
         """Return the range of each key's entries between two times.

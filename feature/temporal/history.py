@@ -241,7 +241,7 @@ class Past:
         # A day is smoothed with the same weekday of the weeks around it, or the week's own shape would be blurred.
         stride = max((other for other in seasons if other < season), default=1)
         cycles = []
-        for lag in season * np.arange(len(_CYCLE_WEIGHTS)):
+        for lag in range(0, season * len(_CYCLE_WEIGHTS), season):
             before, same, after = (shape.in_season(season, shift - lag, shift - lag) for shift in (-stride, 0, stride))
             smoothing = _SMOOTHING * np.nan_to_num((before + after) / 2 - same)
             cycles.append(same + smoothing + (self._change(season, lag) if lag else 0.0))

@@ -1,5 +1,7 @@
 """Telling a series' season from its noise by what like series did at the same time."""
 
+from functools import reduce
+
 import numpy as np
 
 PEERS = 8
@@ -32,7 +34,7 @@ def pooled(series: np.ndarray, steps: np.ndarray, values: np.ndarray, reach: int
     correlations = shapes @ shapes[candidates].T
     correlations[candidates, np.arange(len(candidates))] = -np.inf
     peers = candidates[np.argpartition(correlations, -count, axis=1)[:, -count:]]
-    shared = sum(shapes[peer] for peer in peers.T)[cells]
+    shared = reduce(np.add, (shapes[peer] for peer in peers.T))[cells]
     lengths = np.sqrt(np.bincount(rows, shared**2))[rows]
     shared = shared / np.where(lengths, lengths, 1)
     correlation = np.bincount(rows, own * shared)[rows]
