@@ -105,14 +105,11 @@ def _as_utf8(file: File, encoding: str | None) -> tuple[str, bytes | Path]:
 
 
 def _find_separator(head: str) -> str:
+    import clevercsv
+
     lines = [line for line in head[:_SNIFFED_CHARACTERS].replace("\0", "").splitlines() if line.strip()]
     whole_lines = lines[:-1] if len(lines) > 1 and len(head) > _SNIFFED_CHARACTERS else lines
-    sample, others = "\n".join(whole_lines[:_HEAD_ROWS]), [";", "\t", "|"]
-    if not any(other in sample for other in others):
-        return ","
-    import clevercsv  # It takes a third of a second.
-
-    dialect = clevercsv.Detector().detect(sample, delimiters=[",", *others])
+    dialect = clevercsv.Detector().detect("\n".join(whole_lines[:_HEAD_ROWS]), delimiters=[",", ";", "\t", "|"])
     return getattr(dialect, "delimiter", "") or ","  # One column has no separator.
 
 
