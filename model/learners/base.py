@@ -135,6 +135,14 @@ class Learner(Spec):
         """
         return 0.05 + 1e-6 * size.rows * size.columns * size.outputs
 
+    def gpu_cost(self, size: Size) -> float:
+        """Estimate the seconds for one split, where its `resources` include a GPU.
+
+        Args:
+            size: Of the split.
+        """
+        return self.cost(size)
+
     def memory(self, size: Size) -> float:
         """Estimate the peak bytes for one split.
 

@@ -27,7 +27,8 @@ def requested(name: str, params: Mapping[str, Any], gpus: int, usual: Resources)
         )
     threads = [int(params[key] or 0) for key in ending_in(THREAD_ARGUMENTS, params)]
     cores = max((count for count in threads if count > 0), default=usual.cores)
-    return Resources(cores, 1 if on_gpu else usual.gpus, usual.memory)
+    on_cpu = any(str(params[key]).lower() == "cpu" for key in ending_in(DEVICE_ARGUMENTS, params))
+    return Resources(cores, 1 if on_gpu else 0 if on_cpu else usual.gpus, usual.memory)
 
 
 def gpu_arguments(params: Mapping[str, Any]) -> list[str]:

@@ -52,7 +52,7 @@ def fit_penalised(problem: Problem, matrices: Matrices, alpha: float | None = No
     for step in stopper.stages():
         model.set_params(**{"C": 1 / max(path[step - 1], 1e-12)} if classifies else {"alpha": path[step - 1]})
         if classifies and not {"solver", "tol"} & params.keys():  # A weak penalty leaves small gradients to follow.
-            model.set_params(tol=2e-4 * min(1.0, max(path[step - 1], 1e-3)))
+            model.set_params(tol=2e-4 * float(np.clip(path[step - 1], 1e-3, 1 if is_sparse else 5)))
         predict = fit_estimator(model, train, problem.train, problem)
         goes_on = stopper.report(step, partial(predict, valid))
         if stopper.is_best:
@@ -94,7 +94,7 @@ class Linear(LibraryLearner):
 
     def cost(self, size: Size) -> float:
         entries = size.sparse_entries if self.form == "sparse" else 0
-        return 0.05 + size.rows * size.outputs**0.7 * (1.5e-7 * size.columns + 5e-7 * entries)
+        return 0.05 + size.rows * size.outputs**0.7 * (1e-7 * size.columns + 5e-7 * entries)
 
     def fit_predict(self, problem: Problem) -> Fitted:
         problem, params = self.unpack(problem)

@@ -21,6 +21,8 @@ from medalist.runtime.resources import Resources, granted
 REPOSITORY = "jingang/TabICL"
 CLASSIFIER, REGRESSOR = "tabicl-classifier-v2-20260212.ckpt", "tabicl-regressor-v2-20260212.ckpt"
 HUB_SECONDS = 5
+GPU_SPEEDUP = 100
+"""Over one core."""
 
 
 class TabICL(LibraryLearner):
@@ -56,6 +58,9 @@ class TabICL(LibraryLearner):
         rows = 2 * size.rows + size.predicted_rows  # The validation and the test rows each take a pass.
         per_row = 6e-4 + 4e-5 * size.columns + 3e-7 * size.rows
         return size.targets * (0.6 + self.params["n_estimators"] * rows * per_row)
+
+    def gpu_cost(self, size: Size) -> float:
+        return size.targets * 0.6 + self.cost(size) / GPU_SPEEDUP
 
     def memory(self, size: Size) -> float:
         return 3e8 + 6e3 * (size.rows + size.predicted_rows) * (size.columns + 4)

@@ -71,25 +71,3 @@ def test_a_matrix_is_inverted_from_its_factor(rows):
     values = np.random.default_rng(0).normal(size=(rows, 2 * rows)).astype(np.float32)
     matrix = values @ values.T
     np.testing.assert_allclose(invert(cholesky(matrix.copy(), 0.0)) @ matrix, np.eye(rows), atol=1e-4)
-
-
-@pytest.mark.parametrize(("patch_rows", "are_near"), [(32, True), (0, False)])
-def test_a_batch_of_learnt_neighbours_holds_each_rows_near_rows(patch_rows, are_near):
-    import torch
-
-    from medalist.model.learners.networks.modules import NeighbourNet, PeriodicEmbedding
-    from medalist.model.learners.networks.training import Trainer
-
-    class Watched(NeighbourNet):
-        def batch_loss(self, values, targets):
-            batches.append(values[:, 0].sort().values)
-            return super().batch_loss(values, targets)
-
-    batches, rows = [], torch.linspace(-1, 1, 2048)[:, None]
-    torch.manual_seed(0)
-    network = Watched(PeriodicEmbedding(rows.numpy(), 1, 0.0), (8, 4), 0.0, "squared")
-    Trainer(network, rows, rows, None, 2, 64, 1e-3, 0.0, seed=0, patch_rows=patch_rows).train(2)
-    second_epoch = batches[32:]
-    assert torch.equal(torch.cat(second_epoch).sort().values, rows[:, 0])
-    gap = torch.cat([batch.diff() for batch in second_epoch]).median()
-    assert (gap < 2 * (rows[1] - rows[0])) == are_near

@@ -25,8 +25,11 @@ from medalist import (
     LightGBM,
     Linear,
     Model,
+    ModernNCA,
     NaiveBayes,
     RandomForest,
+    RealMLP,
+    TabICL,
     Uniform,
     XGBoost,
 )
@@ -327,6 +330,11 @@ def test_a_gpu_and_cores_are_declared():
     for kind in (*BOOSTERS, ExtraTrees):
         assert kind(n_jobs=-1).resources(SMALL, gpus=2) == Resources(1, 0, kind().memory(SMALL))
         assert kind().resources(TALL, gpus=0).cores >= 16
+
+
+@pytest.mark.parametrize("kind", [ModernNCA, RealMLP, TabICL])
+def test_a_network_takes_a_gpu_unless_it_is_told_to_use_the_cpu(kind):
+    assert [learner.resources(SMALL, gpus=2).gpus for learner in (kind(), kind(device="cpu"))] == [1, 0]
 
 
 def test_catboost_accepts_the_parameters_of_its_gpu_mode(make_runner):

@@ -7,9 +7,8 @@ import pytest
 from runtime_kit import ThreadExecutor
 from support import wait_until
 
-from medalist import Learner, LightGBM, Linear, Model, ModernNCA, Numbers, RealMLP, Uniform
+from medalist import Learner, LightGBM, Linear, Model, Numbers, RealMLP, Uniform
 from medalist.ensemble.stack import Stack
-from medalist.model.learners.base import Size
 from medalist.runtime.clock import Clock
 from medalist.runtime.threads import finished
 from medalist.scheduling.budget import Budget
@@ -202,11 +201,3 @@ def test_a_tall_table_is_halved_before_a_booster_is_hurried(make_runner, monkeyp
     monkeypatch.setattr("medalist.scheduling.budget.LEAST_SAMPLE", 50)
     halved = Budget(runner).affordable(model, 4)
     assert (halved.learner.rate, halved.sample) == (0.12, 150)
-
-
-def test_neighbours_of_a_large_table_start_with_few_rows_and_then_get_more():
-    size = Size(rows=200_000, predicted_rows=100_000, columns=20, sparse_entries=0, outputs=1)
-    *_, shorter, quickest = ModernNCA().efforts(size)
-    ((stronger, _),) = quickest.stronger(size, rounds=3)
-    assert quickest.cost(size) < shorter.cost(size) / 3
-    assert stronger.params["neighbours"] == 3 * quickest.params["neighbours"]

@@ -16,9 +16,8 @@ from medalist.runtime.resources import Resources
 EPOCH_ROWS = 60_000
 """The most rows in an epoch, so that a large table is checked, and can stop, more often than once a pass."""
 MOST_EPOCHS = 300
-FEW_NEIGHBOURS = 10_000
-"""For a quick ModernNCA. On a large table, weighing every neighbour takes longer than training."""
-NEIGHBOURS_GAIN = 0.02
+GPU_SPEEDUP = 200
+"""Over one core, for the arithmetic alone. Each step also takes a fixed time, however small the network."""
 
 
 class NeuralNet(LibraryLearner):
@@ -100,6 +99,10 @@ class NeuralNet(LibraryLearner):
         seen = epochs * min(size.rows, EPOCH_ROWS)
         predicted = size.predicted_rows + min(epochs, 12) * size.rows / 4
         return 0.05 + seen * (per_row + per_step / self.batch_size_for(size.rows)) + predicted * per_row / 2
+
+    def gpu_cost(self, size: Size) -> float:
+        steps = self.epochs_for(size.rows) * min(size.rows, EPOCH_ROWS) / self.batch_size_for(size.rows)
+        return 0.1 + 2e-4 * steps + self.cost(size) / GPU_SPEEDUP
 
     def resources(self, size: Size, gpus: int) -> Resources:
         usual = Resources(1, min(gpus, 1), self.memory(size))
@@ -212,7 +215,7 @@ class ModernNCA(NeuralNet):
         "weight_decay": 0.05,
         "epochs": None,
         "batch_size": None,
-        "neighbours": 50_000,
+        "neighbours": 200_000,
         "patch_rows": 32,
     }
     space: ClassVar[Mapping[str, Dimension]] = RealMLP.space
@@ -225,24 +228,17 @@ class ModernNCA(NeuralNet):
         p, batch = self.params, self.batch_size_for(size.rows)
         inputs = 1.3 * size.columns + 2 * min(size.columns, 120)
         per_row = 8e-11 * (inputs + p["hidden"][-1]) * sum(p["hidden"]) + 1e-8 * inputs + 1.2e-8 * batch + 8e-4 / batch
-        pairs = min(size.rows, p["neighbours"]) * size.predicted_rows
-        return 0.05 + self.epochs_for(size.rows) * min(size.rows, EPOCH_ROWS) * per_row + 5e-9 * pairs
+        kept = min(size.rows, p["neighbours"])
+        checking = kept * per_row / 2 + 3e-8 * kept**0.5 * (kept + size.predicted_rows)
+        return 0.1 + self.epochs_for(size.rows) * min(size.rows, EPOCH_ROWS) * per_row + checking
 
     def epochs_for(self, rows: int) -> int:
         return self.params["epochs"] or max(5, super().epochs_for(rows) // 2)
 
     def efforts(self, size: Size) -> list[Self]:
-        shorter = self.replace(epochs=max(3, self.epochs_for(size.rows) // 2))
-        has_many = min(size.rows, self.params["neighbours"]) > 2 * FEW_NEIGHBOURS
-        return [self, shorter, *([shorter.replace(neighbours=FEW_NEIGHBOURS)] if has_many else [])]
-
-    def stronger(self, size: Size, rounds: int) -> list[tuple[Self, float]]:
-        """A version that keeps only some of the rows as neighbours first gets three times as many."""
-        if (kept := self.params["neighbours"]) < size.rows:
-            return [(self.replace(neighbours=3 * kept), NEIGHBOURS_GAIN)]
-        return super().stronger(size, rounds)
+        return [self, self.replace(epochs=max(3, self.epochs_for(size.rows) // 2))]
 
     def fit_predict(self, problem: Problem) -> Fitted:
-        from medalist.model.learners.networks.fitting import fit_neighbours
+        from medalist.model.learners.networks.nca import fit_neighbours
 
         return fit_neighbours(problem, self._settled(problem))
