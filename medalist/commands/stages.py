@@ -161,11 +161,11 @@ def resolve_ensemble(given: object) -> Ensemble:
 
 
 def _seconds_to_submit(runner: TrialRunner) -> float:
-    """Choosing the ensemble works on a bounded sample; scoring and writing grow with the rows."""
+    """The ensemble is chosen on a sample; scoring and writing grow with the rows, and the report with the run."""
     width, scored = runner.competition.task.width, len(runner.folds.scored_rows)
-    choosing = min(scored * width, 400_000) * 1.5e-6
-    writing = 1e-6 * width * (scored + 2 * runner.competition.n_test)
-    return 0.01 * runner.clock.limit + slowness() * (0.75 + choosing + 2.5e-6 * scored + writing)
+    choosing = min(scored * width, 400_000) * 0.8e-6
+    writing = 1e-6 * (scored + 2 * width * runner.competition.n_test)
+    return 0.02 * runner.clock.limit + slowness() * (0.55 + choosing + 2.5e-6 * scored + writing)
 
 
 def _write_constant(competition: Competition, path: Path) -> None:

@@ -17,6 +17,8 @@ OVERRUN = 1.4
 """A trial may exceed its allowance by this factor before it is cut short."""
 MOST_OVER_ESTIMATE, LEEWAY_SHARE = 1.5, 0.04
 """An allowance is at most this multiple of the cost, plus this share of the whole: boosting can creep on for ever."""
+PROBE_LEEWAY_SHARE = 0.01
+"""For a booster on few splits. If the ensemble takes it, it is fitted again with more time."""
 MEMORY_SHARE = 0.45
 """Of a worker's memory, for a model that nobody asked for."""
 LEAST_SAMPLE = 200_000
@@ -144,7 +146,8 @@ class Budget:
             cost: What it should take, if that is known to be above the estimate.
             **notes: Fields for its record.
         """
-        allowance = min(allowance, MOST_OVER_ESTIMATE * max(cost, self.cost(model)) + LEEWAY_SHARE * self.whole)
+        leeway = PROBE_LEEWAY_SHARE if isinstance(model.learner, Booster) and model.splits else LEEWAY_SHARE
+        allowance = min(allowance, MOST_OVER_ESTIMATE * max(cost, self.cost(model)) + leeway * self.whole)
         trial = self.runner.start(model, self.bounds(allowance, self._fits(model)), **notes)
         estimate = self._estimate(model)
         is_tiny = (model.sample or LEAST_SAMPLE) < LEAST_SAMPLE
@@ -163,7 +166,9 @@ class Budget:
         return len(self.runner.splits_of(model)) + self.runner.refits
 
     def _estimate(self, model: Model) -> float:
-        return model.learner.cost(self.runner.size(model)) * model.seeds * self._fits(model) * slowness()
+        learner, size = model.learner, self.runner.size(model)
+        each = learner.gpu_cost(size) if learner.resources(size, self.runner.executor.gpus).gpus else learner.cost(size)
+        return each * model.seeds * self._fits(model) * slowness()
 
 
 def _kin(model: Model) -> str:

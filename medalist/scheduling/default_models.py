@@ -144,11 +144,18 @@ def _learnt_gains(task: Task, size: Size, findings: Findings | None, has_inputs:
         swapped = dict(pairs) | {second: first for first, second in pairs}
         gains = {swapped.get(name, name): gain for name, gain in gains.items()}
         delays["deep trees on inputs"] = DOUBTED_DELAY
+    if size.targets > 2:  # A network learns all the targets in one fit, where the others need a fit for each.
+        gains = _led_by(next(name for name in gains if name.endswith(" net")), gains)
     if task.has_class_columns and size.rows > MANY_ROWS:  # Regressing the classes' indicators then lags far behind.
         delays |= {name: len(gains) for name in gains if "process" in name}
+        gains = _led_by("neighbours", gains)
     places = {name: place + delays.get(name, 0) for place, name in enumerate(gains)}
     names = sorted(places, key=places.__getitem__)
     return {name: min(gains[name], DOUBTED_GAIN) if name in delays else gains[name] for name in names}
+
+
+def _led_by(leader: str, gains: dict[str, float]) -> dict[str, float]:
+    return {leader: max(gains.values())} | {name: gain for name, gain in gains.items() if name != leader}
 
 
 def _presets(runner: TrialRunner, size: Size) -> dict[str, Model]:

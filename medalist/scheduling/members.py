@@ -38,6 +38,16 @@ def is_tried(state: RunState, place: str) -> bool:
     return place in state.started or any(trial.search == place for trial in state.runner.trials.all())
 
 
+def settled_places(state: RunState) -> set[str]:
+    """Return the names under which this run has started a trial, or an earlier run that was at least as long.
+
+    Args:
+        state: The run so far.
+    """
+    earlier = (trial for trial in state.runner.trials.all() if trial.step >= state.budget.step and not trial.outdated)
+    return state.started | {trial.search for trial in earlier}
+
+
 def is_running(state: RunState, place: str) -> bool:
     """Return whether this run has started a trial under some name that has not ended yet.
 

@@ -13,7 +13,7 @@ from medalist.runtime.keys import content_key
 from medalist.scheduling.budget import Budget
 from medalist.scheduling.default_models import Entry, default_models
 from medalist.scheduling.findings import Findings
-from medalist.scheduling.members import LEAST_WEIGHT
+from medalist.scheduling.members import LEAST_WEIGHT, settled_places
 from medalist.scheduling.probes import probe_splits, whole_or_probe
 from medalist.scheduling.proposer import FIRST, Action, Proposer, RunState
 
@@ -21,6 +21,8 @@ LARGE_GAIN = 0.02
 """A larger one earns no larger share of the time."""
 LEAST_SHARE, MOST_SHARE = 0.35, 0.6
 """Of the free time, for one model."""
+WORTHY_GAIN = 0.01
+"""A model that promises as much gets the most, if it would otherwise be passed over for lesser ones."""
 LAST_SHARE = 0.85
 """For a model that was passed over, once the others have run."""
 FAR_BEHIND = 0.2
@@ -42,20 +44,17 @@ class Portfolio(Proposer):
     def __init__(self, runner: TrialRunner, probes: bool = True) -> None:
         self.runner, self.probes = runner, probes
         self.entries = default_models(runner)
-        self._findings: Findings | None = None
+        self._has_findings = False
         self._places: dict[Entry, str] = {}
         self._losses: dict[Trial, float] = {}
 
     def propose(self, state: RunState) -> Iterator[Action]:
-        if not self._findings and (findings := Findings.of(self.runner)):
-            self.entries, self._findings = default_models(self.runner, findings), findings
+        if not self._has_findings and (findings := Findings.of(self.runner)):
+            self.entries, self._has_findings = default_models(self.runner, findings), True
         if not state.started and not self.runner.trials.usable() and (warm_up := self._warm_up(state)):
             yield warm_up
             return
-        # A run that was at least as long has left nothing to gain there.
-        done = state.started | {
-            trial.search for trial in self.runner.trials.all() if trial.step >= state.budget.step and not trial.outdated
-        }
+        done = settled_places(state)
         waiting = [entry for entry in self.entries if self._place(entry) not in done]
         behind = self._families_behind(state)
         waiting.sort(key=lambda entry: entry.gain < FIRST and entry.model.learner.name in behind)
@@ -64,8 +63,10 @@ class Portfolio(Proposer):
                 share = min(entry.gain, LARGE_GAIN) / sum(min(later.gain, LARGE_GAIN) for later in waiting[place:])
                 share = LAST_SHARE if is_second_look else min(max(share, LEAST_SHARE), MOST_SHARE)
                 allowance, is_first = share * state.budget.free, place == 0 and len(waiting) == len(self.entries)
-                if is_first and not state.budget.affordable(entry.model, allowance):
-                    allowance = MOST_SHARE * state.budget.free
+                if (is_first or WORTHY_GAIN <= entry.gain < FIRST) and not self._fits(
+                    state, entry, allowance, is_first
+                ):
+                    allowance = max(share, MOST_SHARE) * state.budget.free
                 if is_first:
                     model: Model | None = self._first_version(state.budget, entry.model, allowance)
                 else:
@@ -76,6 +77,10 @@ class Portfolio(Proposer):
                     action = state.fit(model, gain, allowance, self._place(entry))
                     yield replace(action, cost=0.0) if is_first and action.cost > state.budget.free else action
                     return
+
+    def _fits(self, state: RunState, entry: Entry, allowance: float, is_whole: bool) -> bool:
+        model = entry.model if is_whole else entry.model.replace(splits=self._probe_splits)
+        return bool(state.budget.affordable(model, allowance))
 
     def _families_behind(self, state: RunState) -> set[str]:
         """The learners whose every trial is far behind the best, and of no use to the ensemble."""

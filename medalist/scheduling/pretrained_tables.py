@@ -14,8 +14,6 @@ GAIN = 0.015
 TIME_SHARE = 0.45
 """Of the free time."""
 MOST_COLUMNS, MOST_CLASSES = 200, 10
-GPU_SPEEDUP = 100
-GPU_ROWS = 100_000
 
 
 class PretrainedTables(Proposer):
@@ -29,19 +27,19 @@ class PretrainedTables(Proposer):
         if self._is_over or not state.weights:
             return
         place, budget, model = f"tabicl {state.budget.step}", state.budget, Model(TabICL())
-        size, speedup = state.runner.size(model), GPU_SPEEDUP if state.runner.executor.gpus else 1
+        size = state.runner.size(model)
         allowance = TIME_SHARE * max(budget.free, state.runner.clock.left * state.runner.executor.slots / 2)
-        version = model if speedup > 1 and size.rows <= GPU_ROWS else budget.affordable(model, allowance)
+        version = budget.affordable(model, allowance)
         if is_tried(state, place):
             self._is_over = True
         elif size.columns > MOST_COLUMNS or size.outputs > MOST_CLASSES or state.runner.folds.kind.name == "time":
             self._give_up(state, f"it suits up to {MOST_COLUMNS} columns and {MOST_CLASSES} classes, and no time folds")
-        elif version is None or budget.cost(version) / speedup > allowance:
+        elif version is None:
             self._give_up(state, "so many rows need more time and memory, or a GPU")
         elif self._weights is None:
             yield Action(GAIN, 0.0, lambda: self._fetch(state))
         elif self._weights.done() and self._weights.result():
-            yield state.fit(version, GAIN, allowance, place, budget.cost(version) / speedup)
+            yield state.fit(version, GAIN, allowance, place)
 
     def _fetch(self, state: RunState) -> Future[bool]:
         def fetch() -> bool:

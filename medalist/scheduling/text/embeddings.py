@@ -14,6 +14,7 @@ from medalist.model.model import Model
 from medalist.runtime.errors import InputError
 from medalist.runtime.machine import slowness
 from medalist.runtime.threads import in_thread
+from medalist.scheduling.members import settled_places
 from medalist.scheduling.probes import probe_splits, whole_or_probe
 from medalist.scheduling.proposer import Action, RunState
 from medalist.scheduling.text.encoders import WALL_SHARE, Encoders, files_to_fetch
@@ -102,7 +103,8 @@ class Embeddings:
 
     def _open_learners(self, state: RunState, name: str) -> dict[str, Learner]:
         places = {f"embedded {name} {learner.name}": learner for learner in ON_EMBEDDINGS}
-        return {place: learner for place, learner in places.items() if self.encoders.is_open(state, place)}
+        settled = settled_places(state)
+        return {place: learner for place, learner in places.items() if place not in settled}
 
     def _embed(self, state: RunState, name: str) -> Future[bool]:
         def compute() -> bool:

@@ -76,16 +76,6 @@ class Encoders:
                 gain, STARTUP_SECONDS, lambda: self._timings.setdefault(name, in_thread(self._time, state, name))
             )
 
-    def is_open(self, state: RunState, place: str) -> bool:
-        """Return whether neither this run nor an earlier one that was at least as long has started a trial there.
-
-        Args:
-            state: The run so far.
-            place: The trial's `search`.
-        """
-        earlier = (trial for trial in self.runner.trials.usable() if trial.search == place)
-        return place not in self.started and not any(trial.step >= state.budget.step for trial in earlier)
-
     def start(self, state: RunState, place: str, model: Model, bounds: Bounds, extends: str = "") -> Future[Trial]:
         """Begin a trial.
 
@@ -96,6 +86,7 @@ class Encoders:
             bounds: What it may spend.
             extends: The key of the same model's trial on fewer splits, if any.
         """
+        state.started.add(place)
         self.started[extends or place] = self.runner.start(model, bounds, search=place, step=state.budget.step)
         return self.started[extends or place]
 

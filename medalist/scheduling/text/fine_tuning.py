@@ -14,6 +14,7 @@ from medalist.model.model import Model
 from medalist.model.training.run import Bounds
 from medalist.model.trials.trial import Trial
 from medalist.runtime.spec import revive
+from medalist.scheduling.members import settled_places
 from medalist.scheduling.proposer import Action, RunState
 from medalist.scheduling.text.encoders import WALL_SHARE, Encoders
 
@@ -46,7 +47,7 @@ class FineTuning:
             gain: The share of the loss that it should save where text is all that matters.
             thorough: Offer it only if it gets all the rows and several epochs.
         """
-        if not self.encoders.is_open(state, place := f"tuned {name}"):
+        if (place := f"tuned {name}") in settled_places(state):
             return
         plan = self.workload.best_plan(self.encoders.speed(name) or hoped, *self._limits(state))
         if plan and (not thorough or (plan.epochs > 1 and not plan.sample)):
