@@ -101,6 +101,8 @@ def _entries(runner: TrialRunner, size: Size, findings: Findings | None) -> list
             replace(trees, gain=0.002),
         ]
 
+    if task.width > 3 and size.rows > 2 * MANY_ROWS:  # It is then slow, and a sample tells what it is worth.
+        linear = replace(linear, model=linear.model.replace(sample=MANY_ROWS))
     booster = _presets(runner, size)["trees"].learner
     forecasts, is_panel = _forecasts(runner, booster, named["random splits"].learner)
     if is_panel:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
+from itertools import groupby
 
 from medalist.ensemble.selection.quick import paired_losses
 from medalist.model.learners.light_gbm import LightGBM
@@ -21,10 +22,10 @@ LARGE_GAIN = 0.02
 """A larger one earns no larger share of the time."""
 LEAST_SHARE, MOST_SHARE = 0.35, 0.6
 """Of the free time, for one model."""
-WORTHY_GAIN = 0.01
-"""A model that promises as much gets the most, if it would otherwise be passed over for lesser ones."""
 LAST_SHARE = 0.85
-"""For a model that was passed over, once the others have run."""
+"""For a model that was passed over, once the others of some promise have run."""
+MINOR_GAIN = 0.001
+"""Models that promise no more wait until no other fits into the time."""
 FAR_BEHIND = 0.2
 """Of the best smooth loss. The other presets of a family that trails by more go to the end of the list."""
 WARM_UP_SHARE = 0.04
@@ -56,31 +57,20 @@ class Portfolio(Proposer):
             return
         done = settled_places(state)
         waiting = [entry for entry in self.entries if self._place(entry) not in done]
-        behind = self._families_behind(state)
-        waiting.sort(key=lambda entry: entry.gain < FIRST and entry.model.learner.name in behind)
-        for is_second_look in (False, True):
-            for place, entry in enumerate(waiting):
-                share = min(entry.gain, LARGE_GAIN) / sum(min(later.gain, LARGE_GAIN) for later in waiting[place:])
-                share = LAST_SHARE if is_second_look else min(max(share, LEAST_SHARE), MOST_SHARE)
-                allowance, is_first = share * state.budget.free, place == 0 and len(waiting) == len(self.entries)
-                if (is_first or WORTHY_GAIN <= entry.gain < FIRST) and not self._fits(
-                    state, entry, allowance, is_first
-                ):
-                    allowance = max(share, MOST_SHARE) * state.budget.free
-                if is_first:
-                    model: Model | None = self._first_version(state.budget, entry.model, allowance)
-                else:
-                    model = whole_or_probe(state.budget, entry.model, allowance, self._probe_splits)
-                if model:
-                    effort = state.budget.cost(model) / state.budget.cost(model.replace(learner=entry.model.learner))
-                    gain = entry.gain if entry.gain >= FIRST else entry.gain * effort**0.25
-                    action = state.fit(model, gain, allowance, self._place(entry))
-                    yield replace(action, cost=0.0) if is_first and action.cost > state.budget.free else action
-                    return
-
-    def _fits(self, state: RunState, entry: Entry, allowance: float, is_whole: bool) -> bool:
-        model = entry.model if is_whole else entry.model.replace(splits=self._probe_splits)
-        return bool(state.budget.affordable(model, allowance))
+        for entry, share in _shares(waiting, self._families_behind(state)):
+            allowance, is_first = share * state.budget.free, entry is waiting[0] and len(waiting) == len(self.entries)
+            if is_first and not state.budget.affordable(entry.model, allowance):
+                allowance = MOST_SHARE * state.budget.free
+            if is_first:
+                model: Model | None = self._first_version(state.budget, entry.model, allowance)
+            else:
+                model = whole_or_probe(state.budget, entry.model, allowance, self._probe_splits)
+            if model:
+                effort = state.budget.cost(model) / state.budget.cost(model.replace(learner=entry.model.learner))
+                gain = entry.gain if entry.gain >= FIRST else entry.gain * effort**0.25
+                action = state.fit(model, gain, allowance, self._place(entry))
+                yield replace(action, cost=0.0) if is_first and action.cost > state.budget.free else action
+                return
 
     def _families_behind(self, state: RunState) -> set[str]:
         """The learners whose every trial is far behind the best, and of no use to the ensemble."""
@@ -129,3 +119,19 @@ class Portfolio(Proposer):
         if entry not in self._places:
             self._places[entry] = f"portfolio {content_key(self.runner.key(self.runner.resolve(entry.model)))}"
         return self._places[entry]
+
+
+def _shares(waiting: list[Entry], behind: set[str]) -> Iterator[tuple[Entry, float]]:
+    """The entries in the order to try them, with their shares of the free time. Each comes again with a larger one."""
+
+    def rank(entry: Entry) -> tuple[bool, bool]:
+        return entry.gain < FIRST and entry.model.learner.name in behind, entry.gain <= MINOR_GAIN
+
+    to_come = sum(min(entry.gain, LARGE_GAIN) for entry in waiting)
+    for _, alike in groupby(sorted(waiting, key=rank), key=rank):
+        entries = list(alike)
+        for entry in entries:
+            gain = min(entry.gain, LARGE_GAIN)
+            yield entry, min(max(gain / max(to_come, gain), LEAST_SHARE), MOST_SHARE)
+            to_come -= gain
+        yield from ((entry, LAST_SHARE) for entry in entries)
