@@ -74,7 +74,7 @@ class NumberFormat:
         return values
 
     def _nearest(self, readings: list[np.ndarray]) -> np.ndarray:
-        distances = [abs(np.log(magnitude(values) / self.typical)) for values in readings]
+        distances = [abs(np.log(magnitude(values)) - np.log(self.typical)) for values in readings]
         return readings[int(np.argmin(np.nan_to_num(distances)))]
 
 
