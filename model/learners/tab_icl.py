@@ -22,7 +22,7 @@ REPOSITORY = "jingang/TabICL"
 CLASSIFIER, REGRESSOR = "tabicl-classifier-v2-20260212.ckpt", "tabicl-regressor-v2-20260212.ckpt"
 HUB_SECONDS = 5
 GPU_SPEEDUP = 100
-"""Over one core."""
+"""An assumption, over one core."""
 
 
 class TabICL(LibraryLearner):

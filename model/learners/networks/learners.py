@@ -17,7 +17,7 @@ EPOCH_ROWS = 60_000
 """The most rows in an epoch, so that a large table is checked, and can stop, more often than once a pass."""
 MOST_EPOCHS = 300
 GPU_SPEEDUP = 200
-"""Over one core, for the arithmetic alone. Each step also takes a fixed time, however small the network."""
+"""An assumption, over one core, for the arithmetic alone. Each step also takes a fixed time to launch."""
 
 
 class NeuralNet(LibraryLearner):
@@ -102,7 +102,7 @@ class NeuralNet(LibraryLearner):
 
     def gpu_cost(self, size: Size) -> float:
         steps = self.epochs_for(size.rows) * min(size.rows, EPOCH_ROWS) / self.batch_size_for(size.rows)
-        return 0.1 + 2e-4 * steps + self.cost(size) / GPU_SPEEDUP
+        return 0.1 + 1e-3 * steps + self.cost(size) / GPU_SPEEDUP
 
     def resources(self, size: Size, gpus: int) -> Resources:
         usual = Resources(1, min(gpus, 1), self.memory(size))

@@ -5,14 +5,12 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from medalist.model.learners.networks.graphs import Graphed
 from medalist.model.learners.networks.learners import EPOCH_ROWS
 from medalist.runtime.precision import quickest_precision
 from medalist.runtime.resources import granted
@@ -117,8 +115,6 @@ class Trainer:
         self._mean, self._square = torch.zeros_like(self._flat), torch.zeros_like(self._flat)
         self._random, self._steps = np.random.default_rng(self.seed), 0
         self._per_epoch = max(1, round(min(len(self.values), EPOCH_ROWS) / self.batch_size))
-        gradient = partial(_gradient, self.network, [p for _, p in named], self.values, self.targets, self.weights)
-        self._gradient = Graphed(gradient) if self.values.is_cuda else gradient
 
     def train(self, until_epoch: int) -> None:
         """Train on to the end of an epoch.
@@ -126,10 +122,13 @@ class Trainer:
         Args:
             until_epoch: Counted from 1.
         """
+        parameters = list(self.network.parameters())
         with _without_subnormals():
             for _ in range(self._steps // self._per_epoch, until_epoch):
                 for rows in self._batches():
-                    self._step(self._gradient(rows))
+                    losses = self.network.batch_loss(self.values[rows], self.targets[rows])
+                    loss = (losses if self.weights is None else losses * self.weights[rows]).mean()
+                    self._step(torch.cat([gradient.ravel() for gradient in torch.autograd.grad(loss, parameters)]))
 
     def _batches(self) -> Iterator[Tensor]:
         order = self._random.choice(len(self.values), min(len(self.values), EPOCH_ROWS), replace=False)
@@ -149,14 +148,6 @@ class Trainer:
         self._flat.addcmul_(self._flat, self._decays, value=-rate * self.weight_decay)
         self._flat.addcdiv_(self._mean, scale, value=-rate * (1 - 0.95**self._steps) ** 0.5 / (1 - 0.9**self._steps))
         self._averaged.lerp_(self._flat, 1 / min(1 + total / 20, 1 + self._steps / 4))
-
-
-def _gradient(
-    network: Network, parameters: list[Tensor], values: Tensor, targets: Tensor, weights: Tensor | None, rows: Tensor
-) -> Tensor:
-    losses = network.batch_loss(values[rows], targets[rows])
-    loss = (losses if weights is None else losses * weights[rows]).mean()
-    return torch.cat([gradient.ravel() for gradient in torch.autograd.grad(loss, parameters)])
 
 
 def _in_patches(places: np.ndarray, size: int, random: np.random.Generator) -> np.ndarray:
