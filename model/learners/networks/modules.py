@@ -113,11 +113,9 @@ class Dropout(nn.Module):
     def forward(self, signal: Tensor) -> Tensor:
         if not (self.training and self.share):
             return signal
-        if signal.is_cuda:
-            return functional.dropout(signal, self.share)
         size = signal.numel()
         if len(self.strip) < size + 2**16:
-            kept = torch.rand(size + 2**17) >= self.share
+            kept = torch.rand(size + 2**17, device=signal.device) >= self.share
             self.strip = (kept / (1 - self.share)).to(signal.dtype)
         start = int(torch.randint(2**16, ()))
         mask = self.strip[start : start + size]
