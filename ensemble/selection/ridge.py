@@ -75,8 +75,10 @@ def _caution(library: Library, weights: np.ndarray) -> np.ndarray | float:
 
     They then stay closer to an even mix, in which a trial counts for less the further it trails the best.
     """
+    if not library.judge.space.log_odds:
+        return 1.0
     losses = (library.cell_losses(weights) * library.shares).reshape(-1, library.span).sum(axis=1, dtype=np.float64)
-    if not (library.judge.space.log_odds and losses.any() and library.own_losses[0]):
+    if not (losses.any() and library.own_losses[0]):
         return 1.0
     mistakes = losses.sum() ** 2 / (losses @ losses)  # The effective number of rows that have any loss.
     lags = np.append(library.own_losses[:-1] / library.own_losses[0], 1.0)
